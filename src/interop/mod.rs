@@ -1,0 +1,1 @@
+//! Access logs to scenarios, and servers' configuration in and out.

@@ -1,0 +1,5 @@
+//! The `threadsim` command.
+
+fn main() -> std::process::ExitCode {
+    threadsim::command_line()
+}

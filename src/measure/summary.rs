@@ -1,0 +1,201 @@
+//! The result of a run, as `summary.json` holds it. Released fields keep their names and meanings.
+
+use crate::error::Warning;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A measured figure with its 95% interval across replications.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The best estimate. `None` where nothing was measured.
+    pub value: Option<f64>,
+    /// The interval's lower end. `None` with only one replication.
+    pub low: Option<f64>,
+    /// The interval's upper end. `None` with only one replication.
+    pub high: Option<f64>,
+}
+
+/// What a set of requests met with. Counts are over all replications; latencies are of ok requests.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Requests that arrived after the warm-up: the sum of the five outcomes.
+    pub offered: u64,
+    /// All their steps finished.
+    pub ok: u64,
+    /// A queue was full or locked.
+    pub rejected: u64,
+    /// A server or daemon was down, or went down.
+    pub failed: u64,
+    /// The client, a call or a pool wait ran out of time.
+    pub timed_out: u64,
+    /// Nothing could ever move them again.
+    pub unfinished: u64,
+    /// The clients' attempts, the first ones included.
+    pub attempts: u64,
+    /// Ok outcomes that end between the warm-up and the duration, per second.
+    pub throughput_per_s: Estimate,
+    /// The share of offered requests that were rejected.
+    pub rejection_rate: Estimate,
+    /// The share of offered requests that were not ok.
+    pub error_rate: Estimate,
+    /// The mean latency.
+    pub mean_ms: Estimate,
+    /// The median latency.
+    pub p50_ms: Estimate,
+    /// The 90th percentile of latency.
+    pub p90_ms: Estimate,
+    /// The 95th percentile of latency.
+    pub p95_ms: Estimate,
+    /// The 99th percentile of latency.
+    pub p99_ms: Estimate,
+    /// The 99.9th percentile of latency.
+    pub p999_ms: Estimate,
+    /// The clients' attempts for each offered request.
+    pub attempts_per_request: Estimate,
+    /// Where the clients' time went, largest part first.
+    pub(crate) time: Vec<TimePart>,
+}
+
+/// One part of the time that clients waited for an outcome, whatever that outcome was.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TimePart {
+    pub activity: Activity,
+    /// The limit without its instance number (`web/shop`, `ctm/orders`, `db`, `cpu@web`), or for
+    /// `Delay` the innermost pool that is held. Empty for a plain delay, for CPU and for backoff.
+    pub place: String,
+    /// Averaged over all offered requests.
+    pub mean_ms: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Activity {
+    /// In a limit's queue, or for a CPU the time lost to sharing it.
+    Wait,
+    Cpu,
+    Delay,
+    /// Between attempts.
+    Backoff,
+}
+
+/// How one limit was used between the warm-up and the duration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LimitStats {
+    /// The mean number of threads, slots or cores in use.
+    pub busy_mean: Estimate,
+    /// The share of the limit that was in use.
+    pub utilization: Estimate,
+    /// The mean number waiting.
+    pub queue_mean: Estimate,
+    /// The mean wait of all that started, zero waits included.
+    pub wait_mean_ms: Estimate,
+    /// Thread-seconds in each replication that went to callers who had left.
+    pub wasted_s: Estimate,
+    /// The most in use at once.
+    pub busy_max: u64,
+    /// The most waiting at once.
+    pub queue_max: u64,
+    /// Attempts turned away here, over all replications.
+    pub rejected: u64,
+}
+
+/// Whether a target holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Each interval lies within its target.
+    Met,
+    /// An interval straddles its target or is missing, or the run is unstable.
+    Unclear,
+    /// An interval lies wholly outside its target.
+    Missed,
+}
+
+/// How one SLO fared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SloResult {
+    /// The worst verdict of its targets.
+    pub verdict: Verdict,
+    /// The request type that it covers; `None` for all.
+    pub(crate) request: Option<String>,
+    pub(crate) targets: Vec<TargetResult>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TargetResult {
+    pub metric: Metric,
+    /// In the metric's own unit: milliseconds, or a share.
+    pub target: f64,
+    pub measured: Estimate,
+    pub verdict: Verdict,
+}
+
+pub(crate) use crate::model::Metric;
+
+impl Stats {
+    pub(crate) fn get(&self, metric: Metric) -> Estimate {
+        match metric {
+            Metric::Throughput => self.throughput_per_s,
+            Metric::RejectionRate => self.rejection_rate,
+            Metric::ErrorRate => self.error_rate,
+            Metric::Mean => self.mean_ms,
+            Metric::P50 => self.p50_ms,
+            Metric::P90 => self.p90_ms,
+            Metric::P95 => self.p95_ms,
+            Metric::P99 => self.p99_ms,
+            Metric::P999 => self.p999_ms,
+        }
+    }
+}
+
+/// How the system came back after an event that ends.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Recovery {
+    /// Endings before the duration, over all replications.
+    pub ended: u64,
+    /// Those after which the backlog was not yet cleared at the duration.
+    pub not_recovered: u64,
+    /// From an ending until no more requests waited than before the event, where that happened.
+    pub recovery_s: Estimate,
+}
+
+/// The result of simulating one scenario.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The version of the result format.
+    pub format: u32,
+    /// The version of threadsim that made it.
+    pub version: String,
+    /// The scenario's seed.
+    pub seed: u64,
+    /// The number of replications that were run.
+    pub replications: u32,
+    /// All requests together.
+    pub total: Stats,
+    /// By request type.
+    pub requests: BTreeMap<String, Stats>,
+    /// By traffic source.
+    pub traffic: BTreeMap<String, Stats>,
+    /// By limit, such as `web-1`, `web-1/shop`, `ctm/orders` or `db@web-1`.
+    pub limits: BTreeMap<String, LimitStats>,
+    /// By SLO.
+    pub slos: BTreeMap<String, SloResult>,
+    pub(crate) events: BTreeMap<String, Recovery>,
+    /// Replications whose goodput collapsed and had not recovered at the duration.
+    pub collapsed: u32,
+    /// What to know before trusting these figures.
+    pub warnings: Vec<Warning>,
+}
+
+impl Summary {
+    /// The worst verdict of any SLO; `None` without SLOs.
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.slos.values().map(|slo| slo.verdict).max()
+    }
+}

@@ -1,0 +1,434 @@
+//! The scenario's keys, as the file writes them. The doc comments are the help that `schema` prints.
+//!
+//! These are plain structs because serde's `tag`, `untagged` and `flatten` lose an error's position.
+
+use crate::units::{Count, Distribution, Positive, QueueSize, Rate, Share, Span, Threads};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+/// Tables by name. Sorted, so that their order in the file never changes a result.
+pub(crate) type Named<T> = BTreeMap<String, T>;
+type AnyTable = BTreeMap<String, serde_json::Value>;
+
+pub(crate) const MOST_REPLICATIONS: u32 = 100_000;
+pub(crate) const DEFAULT_DAEMON: &str = "ctm";
+
+/// A threadsim scenario: servers, the requests that they serve, traffic, events and questions.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "threadsim scenario")]
+pub(crate) struct Spec {
+    /// The version of the scenario format. Default 1.
+    pub format: Option<Count<1, 1>>,
+    /// A title for reports.
+    pub name: Option<String>,
+    /// What the scenario is about, for reports.
+    pub description: Option<String>,
+    /// How long and how often to simulate.
+    pub run: Run,
+    /// Servers by name, each with its Web container, its EJB applications or both.
+    pub servers: Named<Server>,
+    /// How Web requests are spread over instances.
+    pub balancer: Balancer,
+    /// Settings of the CTM daemons, by name.
+    pub daemons: Named<Daemon>,
+    /// How calls are spread over several daemons.
+    pub domain: Domain,
+    /// Pools of connections or other slots, by name.
+    pub pools: Named<Pool>,
+    /// Request types by name.
+    pub requests: Named<Request>,
+    /// Sources of requests by name.
+    pub traffic: Named<Traffic>,
+    /// Crashes, slowdowns, locks and changes of limits, by name.
+    pub events: Named<Event>,
+    /// Targets for latency and errors, by name.
+    pub slos: Named<Slo>,
+    /// Named sets of "path" = value. The first is the baseline.
+    #[schemars(with = "BTreeMap<String, AnyTable>")]
+    pub variants: toml::Table,
+    /// For `sweep`: "path" = [values], or { from, to, step }.
+    #[schemars(with = "AnyTable")]
+    pub sweep: toml::Table,
+    /// For `size`: what to vary, and under which variants.
+    pub size: Size,
+}
+
+/// How long and how often to simulate.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Run {
+    /// Requests arrive from time 0 until here. Required unless all traffic is traces.
+    pub duration: Option<Span>,
+    /// Requests that arrive earlier are simulated but not counted. Default "0s".
+    pub warmup: Span,
+    /// Independent repeats, which give the intervals. Default 10.
+    pub replications: Option<Count<1, MOST_REPLICATIONS>>,
+    /// Adds replications until the SLOs' intervals (else p99's) are within this share of the value.
+    pub precision: Option<Share>,
+    /// The most replications that `precision` may ask for. Default 1000.
+    pub max_replications: Option<Count<1, MOST_REPLICATIONS>>,
+    /// Picks the random numbers. Default 1.
+    pub seed: Option<u64>,
+    /// Multiplies every rate and user count, and divides a trace's times. Default 1.
+    pub load: Option<Positive<1_000_000_000>>,
+}
+
+/// One or more identical instances.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Server {
+    /// The number of instances, named NAME-1, NAME-2 and so on. Default 1.
+    pub count: Count<1, 10_000>,
+    /// The Web container's limit. A server without it has no Web container.
+    pub max_threads: Option<Threads>,
+    /// Waiting places for applications without limits. Default "unlimited".
+    pub default_queue: Option<QueueSize>,
+    /// With false, only the container's limit and default_queue apply. Default true.
+    pub app_control: Option<bool>,
+    /// Cores that each instance's cpu steps share. Default: CPU is unlimited.
+    pub cores: Option<Threads>,
+    /// The most requests inside the container, running or waiting. Default unlimited.
+    pub max_connections: Option<QueueSize>,
+    /// Places outside the container, for requests over max_connections. Default 0.
+    pub backlog: Option<QueueSize>,
+    /// Web applications by name. Default: one without limits at "/".
+    pub apps: Named<App>,
+    /// The CTM daemon that schedules this server's beans. Default "ctm".
+    pub daemon: Option<String>,
+    /// EJB applications by name.
+    pub ejb_apps: Named<EjbApp>,
+}
+
+impl Server {
+    pub fn daemon(&self) -> &str {
+        self.daemon.as_deref().unwrap_or(DEFAULT_DAEMON)
+    }
+}
+
+/// A Web application.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct App {
+    /// The start of its URLs. Default "/" and its name.
+    pub context: Option<String>,
+    /// The most threads that it may hold, its groups' included. Default: no limits of its own.
+    pub max_threads: Option<Threads>,
+    /// Threads held back for it even when idle. Default 0.
+    pub dedicated_threads: Option<Count<0, 1_000_000>>,
+    /// Waiting places. Required with max_threads.
+    pub queue: Option<QueueSize>,
+    /// URL groups by name.
+    pub groups: Named<Group>,
+}
+
+/// Some of an application's URLs, with limits of their own.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Group {
+    /// Servlet patterns below the context: "/exact", "/prefix/*" or "*.extension".
+    pub patterns: Vec<String>,
+    /// The most threads that it may hold.
+    pub max_threads: Threads,
+    /// Threads held back for it even when idle. Default 0.
+    #[serde(default)]
+    pub dedicated_threads: Count<0, 1_000_000>,
+    /// Waiting places.
+    pub queue: QueueSize,
+}
+
+/// Beans that are called through schedule queues.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EjbApp {
+    /// The names that `call` steps use.
+    pub beans: Vec<String>,
+    /// One queue for the application, or one for each bean. Default "application".
+    #[serde(default)]
+    pub schedule: Schedule,
+    /// Threads on each instance; with schedule = "bean", for each bean.
+    pub threads: Threads,
+    /// Waiting places. A shared queue has this many in all.
+    pub queue: QueueSize,
+    /// Default: the application's name, or the bean's.
+    pub queue_name: Option<String>,
+    /// Whether the beans have an optional name, which sharing across instances needs. Default false.
+    #[serde(default)]
+    pub alias: bool,
+    /// With schedule = "bean": settings that differ, by bean.
+    #[serde(default)]
+    pub per_bean: Named<Bean>,
+}
+
+/// What a schedule queue is made for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Schedule {
+    #[default]
+    Application,
+    Bean,
+}
+
+/// One bean's own schedule queue.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Bean {
+    /// Threads on each instance. Default: the application's.
+    pub threads: Option<Threads>,
+    /// Waiting places. Default: the application's.
+    pub queue: Option<QueueSize>,
+    /// Default: the application's queue_name, else the bean's name.
+    pub queue_name: Option<String>,
+}
+
+/// How Web requests are spread over instances.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Balancer {
+    /// How the next instance is picked. Default "round_robin".
+    pub policy: BalancerPolicy,
+    /// How long the balancer keeps sending to a crashed instance. Default "0s".
+    pub detect: Span,
+}
+
+/// How the balancer picks an instance.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BalancerPolicy {
+    #[default]
+    RoundRobin,
+    Random,
+    LeastConnections,
+}
+
+/// A CTM daemon.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Daemon {
+    /// How long a queue keeps its calls after its last sharer crashes. Default "0s".
+    pub retain: Span,
+}
+
+/// How calls are spread over several daemons.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Domain {
+    /// Whether the caller's own daemon comes first. Default "local".
+    pub policy: DomainPolicy,
+    /// The time between samples of the queues' loads. Default "10s".
+    pub load_interval: Option<Span>,
+}
+
+/// How a daemon is picked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DomainPolicy {
+    #[default]
+    Local,
+    LeastLoaded,
+}
+
+/// Slots that are taken first come, first served.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pool {
+    /// The number of slots.
+    pub size: Threads,
+    /// One pool on each instance, or one for all. Default "instance".
+    #[serde(default)]
+    pub scope: Scope,
+    /// Waiting places. Default "unlimited".
+    #[serde(default)]
+    pub queue: QueueSize,
+    /// The longest wait for a slot. Default none.
+    pub timeout: Option<Span>,
+}
+
+/// Who shares a pool.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scope {
+    #[default]
+    Instance,
+    Global,
+}
+
+/// A type of request.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Request {
+    /// Where it is sent. Without one, it is a client that calls beans and holds no Web thread.
+    pub url: Option<String>,
+    /// Short for steps = [{ delay = ... }].
+    pub service: Option<Distribution>,
+    /// What it does, in order.
+    pub steps: Option<Vec<Step>>,
+}
+
+/// One of delay, cpu, call, url and pool. Whatever it holds stays held during its inner steps.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Step {
+    /// Wait, without CPU.
+    pub delay: Option<Distribution>,
+    /// CPU time on the current instance.
+    pub cpu: Option<Distribution>,
+    /// Call this bean through its schedule queue.
+    pub call: Option<String>,
+    /// Send a nested Web request through the balancer.
+    pub url: Option<String>,
+    /// Hold a slot of this pool.
+    pub pool: Option<String>,
+    /// Short for steps = [{ delay = ... }].
+    pub service: Option<Distribution>,
+    /// The inner steps of a call, url or pool.
+    pub steps: Option<Vec<Step>>,
+    /// For a call to beans without an alias: the server or instance that the caller is bound to.
+    pub server: Option<String>,
+    /// For call and url: how long the caller waits for each attempt.
+    pub timeout: Option<Span>,
+    /// For call and url: further attempts after any outcome but ok.
+    pub retry: Option<Retry>,
+    /// The chance that the step is taken, drawn for each repetition. Default 1.
+    pub probability: Option<Share>,
+    /// How often the step is taken. Default 1.
+    pub repeat: Option<Count<0, 1_000_000>>,
+}
+
+/// Further attempts after any outcome but ok.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Retry {
+    /// The most attempts, the first included.
+    pub attempts: Count<1, 10_000>,
+    /// The wait before the first retry. Default "0s".
+    #[serde(default)]
+    pub backoff: Span,
+    /// Multiplies the wait for each earlier retry. Default 1.
+    pub multiplier: Option<Positive<1_000>>,
+    /// Draws each wait uniformly from zero to its full length. Default false.
+    #[serde(default)]
+    pub jitter: bool,
+}
+
+/// A source of requests: one of rate, users and trace.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Traffic {
+    /// Open arrivals at this rate.
+    pub rate: Option<Rate>,
+    /// The spread of the gaps: 1 is Poisson (the default), 0 evenly spaced, above 1 bursty.
+    pub cv: Option<Positive<100, true>>,
+    /// Multiplies the rate: 1 before the first point, and the last point holds.
+    pub profile: Option<Vec<ProfilePoint>>,
+    /// Joins the profile's points with lines in place of steps. Default false.
+    pub ramp: Option<bool>,
+    /// Closed users, each of whom thinks, sends and waits for the outcome.
+    pub users: Option<Count<1, 1_000_000_000>>,
+    /// Each user's pause before a request. Required with users.
+    pub think: Option<Distribution>,
+    /// A CSV file of arrivals, relative to the scenario file.
+    pub trace: Option<String>,
+    /// Weights by request type. Optional where there is one type.
+    pub mix: Option<Named<Positive<1_000_000_000_000, true>>>,
+    /// 1 to 8, smaller first. Only schedule queues heed it. Default 4.
+    pub priority: Option<Count<1, 8>>,
+    /// How long the client waits for each attempt. The server keeps working.
+    pub timeout: Option<Span>,
+    /// Further attempts after any outcome but ok.
+    pub retry: Option<Retry>,
+}
+
+/// The load from one instant on.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProfilePoint {
+    /// The time since the start of the run.
+    pub at: Span,
+    /// Multiplies the rate.
+    pub load: Positive<1_000_000_000, true>,
+}
+
+/// One of crash, slow, set and lock, at a fixed time or at random.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Event {
+    /// When it begins.
+    pub at: Option<Span>,
+    /// In place of at: the time from 0, then from each ending, to the next beginning.
+    pub every: Option<Distribution>,
+    /// How long until it is undone. Default: for good.
+    #[serde(rename = "for")]
+    pub lasts: Option<Distribution>,
+    /// The instance, server or daemon that goes down.
+    pub crash: Option<String>,
+    /// The instance, server or pool whose delay and cpu steps take longer.
+    pub slow: Option<String>,
+    /// With slow: how many times as long.
+    pub factor: Option<Positive<1_000_000_000>>,
+    /// New thread counts, queue sizes and pool sizes, as "path" = value.
+    #[schemars(with = "Option<AnyTable>")]
+    pub set: Option<toml::Table>,
+    /// The name of the schedule queue to lock.
+    pub lock: Option<String>,
+    /// With lock: what it holds back.
+    pub mode: Option<LockMode>,
+}
+
+/// "entrance" rejects new calls; "exit" starts none; "both" rejects new and waiting calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LockMode {
+    Entrance,
+    Exit,
+    Both,
+}
+
+/// Targets that a result must meet.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Slo {
+    /// The request type that it covers. Default: all requests.
+    pub request: Option<String>,
+    /// The highest mean latency of ok requests.
+    pub mean: Option<Span>,
+    /// The highest median latency of ok requests.
+    pub p50: Option<Span>,
+    /// The highest 90th percentile of ok requests.
+    pub p90: Option<Span>,
+    /// The highest 95th percentile of ok requests.
+    pub p95: Option<Span>,
+    /// The highest 99th percentile of ok requests.
+    pub p99: Option<Span>,
+    /// The highest 99.9th percentile of ok requests.
+    pub p999: Option<Span>,
+    /// The highest share that is not ok. Default: the smaller of 1% and the share beyond the highest percentile.
+    pub error_rate: Option<Share>,
+}
+
+/// What `size` searches.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Size {
+    /// Variants that must all meet the SLOs. Default: the scenario as written.
+    pub under: Vec<String>,
+    /// "path" = { from, to, step, cost }. The search minimises the sum of cost times value.
+    #[schemars(with = "BTreeMap<String, Vary>")]
+    pub vary: toml::Table,
+}
+
+/// The values that `size` may give one setting.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Vary {
+    /// The smallest value.
+    pub from: Count<0, 1_000_000_000>,
+    /// The largest value.
+    pub to: Count<0, 1_000_000_000>,
+    /// The distance between values. Default 1.
+    #[serde(default)]
+    pub step: Count<1, 1_000_000_000>,
+    /// What one unit costs. Default 1.
+    pub cost: Option<Positive<1_000_000_000, true>>,
+}

@@ -1,0 +1,198 @@
+//! What each study finds. Those that derive `Serialize` are their command's JSON.
+
+use crate::{
+    error::Warning,
+    measure::{Estimate, LatencyCurves, Metric, SloResult, Stats, Summary, TimeSeries, Verdict},
+    model::Layout,
+};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+/// What a result calls the scenario as written, where a variant's name would stand.
+pub(crate) const BASE: &str = "base";
+
+/// One scenario in detail. Its JSON is the summary alone.
+#[derive(Debug, Clone)]
+pub(crate) struct Run {
+    pub summary: Summary,
+    pub layout: Layout,
+    pub series: TimeSeries,
+    pub curves: LatencyCurves,
+}
+
+/// One combination of a sweep, with either a result or the reason why it has none.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Point {
+    pub variant: String,
+    pub settings: IndexMap<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Summary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invalid: Option<String>,
+}
+
+/// One swept path.
+#[derive(Debug, Clone)]
+pub(crate) struct Axis {
+    pub path: String,
+    /// As written: numbers, durations, rates, words, booleans or tables.
+    pub values: Vec<Value>,
+    /// The values on a number line, where all have a place on one.
+    pub positions: Option<Vec<f64>>,
+    /// The unit of `positions`: "ms", "/s", or "" for plain numbers.
+    pub unit: &'static str,
+}
+
+/// As much of a sweep as its tables and plots need. The whole points stay on disk.
+#[derive(Debug, Clone)]
+pub(crate) struct SweepOverview {
+    pub axes: Vec<Axis>,
+    pub variants: Vec<String>,
+    /// By variant, then by each axis in turn, the last one changing fastest.
+    pub points: Vec<PointBrief>,
+    /// The whole of one valid point: the first that meets every SLO, or else the last. Its index is beside it.
+    pub featured: Option<(usize, Summary, Layout)>,
+    /// One for each code, saying how many points have it.
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PointBrief {
+    /// An index into `SweepOverview::variants`.
+    pub variant: usize,
+    /// For each axis, an index into its values.
+    pub at: Vec<usize>,
+    /// The figures, or why the point is invalid.
+    pub result: Result<Box<PointFigures>, String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PointFigures {
+    pub replications: u32,
+    pub total: Stats,
+    /// Only where there are two to eight request types.
+    pub requests: BTreeMap<String, Stats>,
+    pub slos: BTreeMap<String, SloResult>,
+    pub collapsed: u32,
+    pub warning_codes: Vec<String>,
+}
+
+/// Variants on identical requests.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Comparison {
+    pub baseline: String,
+    pub variants: IndexMap<String, Summary>,
+    /// Each other variant minus the baseline, paired by replication.
+    pub differences: IndexMap<String, Differences>,
+    /// Each variant's places in schedule queues; `None` is unlimited. Empty without schedule queues.
+    pub waiting_places: IndexMap<String, Option<u64>>,
+    /// With `--sharing`, where the baseline is `shared` and the other variant `separate`: the same two
+    /// under the stresses that show what sharing gains and loses.
+    pub stresses: Vec<Stress>,
+    /// Each variant in detail, in the order of `variants`.
+    #[serde(skip)]
+    pub runs: Vec<Run>,
+    /// Whether this is `compare --sharing`.
+    #[serde(skip)]
+    pub sharing: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct Differences {
+    pub total: IndexMap<Metric, Estimate>,
+    pub requests: BTreeMap<String, IndexMap<Metric, Estimate>>,
+    pub traffic: BTreeMap<String, IndexMap<Metric, Estimate>>,
+}
+
+/// Shared against separate queues, with one thing added to the scenario.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Stress {
+    /// `crash` (one sharer goes down) or `flood` (one traffic source surges).
+    pub name: String,
+    /// What was added, as a phrase: "ejb-1 is down from 4m to 6m".
+    pub description: String,
+    pub shared: Summary,
+    pub separate: Summary,
+    /// Separate minus shared.
+    pub differences: Differences,
+}
+
+/// The target that is furthest beyond its limit, or else nearest to it.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Binding {
+    pub variant: String,
+    pub slo: String,
+    pub metric: Metric,
+    pub target: f64,
+    pub measured: Estimate,
+    pub verdict: Verdict,
+}
+
+/// The limit that holds requests up the most.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Bottleneck {
+    pub limit: String,
+    pub utilization: f64,
+}
+
+/// The cheapest settings that meet the SLOs; if there are none, the nearest miss.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Sizing {
+    pub feasible: bool,
+    pub settings: IndexMap<String, u32>,
+    /// By variant of `under`, on seeds that the search did not use.
+    pub results: IndexMap<String, Summary>,
+    /// The values in the file; null where it leaves one out.
+    pub previous: IndexMap<String, Value>,
+    pub cost: f64,
+    pub binding: Option<Binding>,
+    /// `None` where no limit holds requests up, so that their own steps are too slow.
+    pub bottleneck: Option<Bottleneck>,
+    /// By path. Empty where nothing fits.
+    pub one_step_less: IndexMap<String, StepDown>,
+    pub simulated_requests: u64,
+    /// The search's own; each result has more.
+    pub warnings: Vec<Warning>,
+    /// Each result in detail, in the order of `results`.
+    #[serde(skip)]
+    pub runs: Vec<Run>,
+}
+
+/// What happens with one setting a step lower and the others as found.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct StepDown {
+    /// `None` where the setting is already at the bottom of its range.
+    pub value: Option<u32>,
+    /// The worst verdict of any SLO in any variant, where it could be run.
+    pub verdict: Option<Verdict>,
+    pub binding: Option<Binding>,
+    /// The rule that the lower value breaks.
+    pub invalid: Option<String>,
+}
+
+/// How far the load can rise.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Headroom {
+    /// The highest `run.load` that meets every SLO; `None` where none does.
+    pub load: Option<f64>,
+    /// The SLO that breaks just above it; `None` where none broke at any load that could be run.
+    pub first_missed: Option<String>,
+    /// At `load`; where there is none, at the lowest load tried.
+    pub result: Summary,
+    /// The scenario's own `run.load`.
+    pub present_load: f64,
+    /// The target that breaks, as measured just above `load`.
+    pub binding: Option<Binding>,
+    /// The limit that saturates first.
+    pub bottleneck: Option<Bottleneck>,
+    /// The search's own; the result has more.
+    pub warnings: Vec<Warning>,
+    /// Every load that was tried, rising.
+    #[serde(skip)]
+    pub probes: Vec<(f64, PointFigures)>,
+    /// `result` in detail.
+    #[serde(skip)]
+    pub run: Run,
+}

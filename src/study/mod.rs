@@ -1,0 +1,5 @@
+//! Many replications, in parallel: run, sweep, compare, size and headroom.
+
+mod answers;
+
+pub(crate) use answers::*;
