@@ -1,0 +1,107 @@
+//! Line charts.
+
+use super::{
+    Lines, Rule, Scale, Series,
+    canvas::{Canvas, GRID, INK, Key, MARGIN, Point, colour, text_width},
+    finite, interval,
+    ruler::{Reach, Ruler},
+};
+use plotters::style::{Color, RGBAColor, text_anchor::HPos};
+
+/// More points than this add nothing that a pixel could show.
+const MOST_POINTS: usize = 1500;
+
+fn shade_colour(index: usize) -> RGBAColor {
+    colour([7, 4, 3, 5, 2][index % 5]).mix(0.2)
+}
+
+fn drawable(rules: &[Rule]) -> impl Iterator<Item = &Rule> + Clone {
+    rules.iter().filter(|rule| rule.at.is_finite())
+}
+
+impl Lines {
+    pub(super) fn draw(&self, canvas: &mut Canvas) {
+        let rules = drawable(&self.targets).chain(drawable(&self.marks));
+        let series = self.series.iter().enumerate().map(|(i, series)| (Key::Series(i), &*series.name));
+        let shades = self.shades.iter().enumerate().map(|(i, shade)| (Key::Patch(shade_colour(i)), &*shade.name));
+        canvas.legend(series.chain(rules.enumerate().map(|(i, rule)| (Key::Rule(i), &*rule.name))).chain(shades));
+
+        let height = (canvas.width * 0.36).max(200.0);
+        let points = || self.series.iter().flat_map(|series| &series.points);
+        let xs = points().map(|(x, _)| *x).chain(self.marks.iter().map(|mark| mark.at));
+        let x_ruler = Ruler::fit(&self.x.scale, xs, Reach::Data, canvas.width / 65.0);
+        let ys = points().flat_map(|(_, y)| [y.value, y.high]).flatten().chain(self.targets.iter().map(|t| t.at));
+        let y_ruler = Ruler::fit(&self.y.scale, ys, Reach::Rounded, height / 36.0);
+        canvas.caption(&y_ruler.caption(&self.y.label), HPos::Left);
+
+        let left = MARGIN + 6.0 + y_ruler.ticks.iter().map(|(_, text)| text_width(text)).fold(0.0, f64::max);
+        let (right, top) = (canvas.width - MARGIN - 4.0, canvas.y + 10.0);
+        let bottom = top + height;
+        let across = |x: f64| left + x_ruler.share(x) * (right - left);
+        let up = |y: f64| bottom - y_ruler.share(y) * height;
+
+        for (i, shade) in self.shades.iter().enumerate() {
+            let spans = shade.spans.iter().filter(|(from, to)| from < to).map(|&(from, to)| (across(from), across(to)));
+            // Spans that touch are joined, or thousands of short ones would darken each other.
+            let mut joined: Vec<Point> = Vec::new();
+            let mut spans: Vec<Point> = spans.map(|(from, to)| (from, to.max(from + 1.0))).collect();
+            spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+            for (from, to) in spans {
+                match joined.last_mut() {
+                    Some(last) if from <= last.1 => last.1 = last.1.max(to),
+                    _ => joined.push((from, to)),
+                }
+            }
+            joined.into_iter().for_each(|(from, to)| canvas.patch((from, top), (to, bottom), shade_colour(i)));
+        }
+        for (y, text) in &y_ruler.ticks {
+            canvas.line([(left, up(*y)), (right, up(*y))], GRID, 1.0);
+            canvas.text(text, (left - 6.0, up(*y)), HPos::Right);
+        }
+        canvas.line([(left, top), (left, bottom), (right, bottom)], INK, 1.0);
+        for (i, series) in self.series.iter().enumerate() {
+            self.draw_series(canvas, i, series, |x, y| (across(x), up(y)));
+        }
+        let level = drawable(&self.targets).map(|rule| ((left, up(rule.at)), (right, up(rule.at))));
+        let upright = drawable(&self.marks).map(|rule| ((across(rule.at), top), (across(rule.at), bottom)));
+        level.chain(upright).enumerate().for_each(|(i, (from, to))| canvas.rule(i, from, to));
+        if points().all(|(_, y)| finite(y.value).is_none()) {
+            canvas.text("Nothing was measured", ((left + right) / 2.0, top + height * 0.45), HPos::Center);
+        }
+
+        canvas.y = bottom;
+        let ticks: Vec<_> = x_ruler.ticks.iter().map(|(x, text)| (across(*x), text.as_str())).collect();
+        canvas.level_axis(&ticks, &x_ruler.caption(&self.x.label));
+    }
+
+    fn draw_series(&self, canvas: &Canvas, index: usize, series: &Series, place: impl Fn(f64, f64) -> Point) {
+        let stride = series.points.len().div_ceil(MOST_POINTS).max(1);
+        let points: Vec<_> = series.points.iter().step_by(stride).filter(|(x, _)| x.is_finite()).collect();
+        // Nothing lies between two names, so their points are not joined, and series stand side by side.
+        let is_named = matches!(self.x.scale, Scale::Names(_));
+        let aside = if is_named { (index as f64 + 0.5) / self.series.len() as f64 * 0.4 - 0.2 } else { 0.0 };
+        let marker_stride = if points.len() <= 24 || is_named { 1 } else { points.len() / 8 };
+        let first_marker = index * marker_stride / self.series.len();
+
+        for stretch in points.chunk_by(|a, b| !is_named && finite(a.1.value).and(finite(b.1.value)).is_some()) {
+            let line = stretch.iter().filter_map(|(x, y)| Some(place(x + aside, finite(y.value)?)));
+            let band = stretch
+                .iter()
+                .filter_map(|(x, y)| interval(y).map(|(low, high)| (place(x + aside, low), place(x + aside, high))));
+            let (lows, highs): (Vec<_>, Vec<_>) = band.unzip();
+            match lows.len() {
+                0 => {}
+                1 => canvas.line([lows[0], highs[0]], colour(index), 1.5),
+                _ => canvas.shape(lows.into_iter().chain(highs.into_iter().rev()), colour(index).mix(0.18)),
+            }
+            if stretch.len() > 1 {
+                canvas.line(line, colour(index), 1.75);
+            } else if marker_stride > 1 {
+                line.for_each(|at| canvas.marker(index, at));
+            }
+        }
+        for (x, y) in points.iter().skip(first_marker).step_by(marker_stride) {
+            finite(y.value).into_iter().for_each(|y| canvas.marker(index, place(x + aside, y)));
+        }
+    }
+}
