@@ -1,7 +1,14 @@
 //! Answers as tables, CSV files, plots and reports. Nothing here prints or writes to disk.
 
 pub(crate) mod chart;
+mod csv;
+mod drawing;
 mod figures;
+mod formats;
+mod page;
+mod pages;
+mod pick;
+mod plots;
 mod words;
 
 use crate::{
@@ -9,7 +16,10 @@ use crate::{
     model::Layout,
     study::{Comparison, Headroom, Run, Sizing, SweepOverview},
 };
-use std::borrow::Cow;
+use page::Depth;
+use rayon::prelude::*;
+
+pub(crate) use csv::{csv_text, tables};
 
 /// What a study found.
 #[derive(Clone, Copy)]
@@ -56,30 +66,20 @@ pub(crate) fn shell_word(word: &str) -> String {
 
 /// What `check` prints.
 pub(crate) fn check_text(layout: &Layout) -> String {
-    format!("{} limits\n", layout.limits.len())
+    formats::terminal(&pages::check(layout))
 }
 
 /// What a command prints.
-pub(crate) fn text(_answer: Answer) -> String {
-    String::new()
-}
-
-/// The CSV files.
-pub(crate) fn tables(_answer: Answer) -> Vec<OutputFile> {
-    Vec::new()
+pub(crate) fn text(answer: Answer) -> String {
+    formats::terminal(&pages::answer(answer, Depth::Brief, &Cover::default()))
 }
 
 /// Each plot as SVG and PNG, `report.html` and `report.md`.
-pub(crate) fn documents(_answer: Answer, _cover: &Cover) -> Result<Vec<OutputFile>> {
-    Ok(Vec::new())
-}
-
-/// `text` as a CSV cell that a spreadsheet won't take for a formula.
-pub(crate) fn csv_text(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    match words::harmless(text) {
-        safe if is_formula => format!("'{safe}").into(),
-        safe if safe == text => text.into(),
-        safe => safe.into(),
-    }
+pub(crate) fn documents(answer: Answer, cover: &Cover) -> Result<Vec<OutputFile>> {
+    let page = pages::answer(answer, Depth::Full, cover);
+    let plots: Vec<_> = page.plots().collect();
+    let pictures: Vec<_> = plots.par_iter().map(|plot| plot.chart.files(&plot.stem)).collect::<Result<_>>()?;
+    let reports = [("report.html", formats::html(&page, cover)), ("report.md", formats::markdown(&page, cover))];
+    let reports = reports.map(|(name, text)| OutputFile { name: name.into(), bytes: text.into_bytes() });
+    Ok(pictures.into_iter().flatten().chain(reports).collect())
 }

@@ -45,6 +45,22 @@ pub(super) fn wrapped(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
     lines
 }
 
+/// `text` with its first letter in capitals, unless it is a percentile's name.
+pub(super) fn capitalized(text: &str) -> String {
+    match text.split_at_checked(1) {
+        Some((first, rest)) if !rest.starts_with(|c: char| c.is_ascii_digit()) => first.to_uppercase() + rest,
+        _ => text.into(),
+    }
+}
+
+/// "a, b and c".
+pub(super) fn in_prose(items: &[String]) -> String {
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -79,6 +79,13 @@ pub(crate) struct PointFigures {
     pub warning_codes: Vec<String>,
 }
 
+impl PointFigures {
+    /// The worst verdict of any SLO; `None` without SLOs.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.slos.values().map(|slo| slo.verdict).max()
+    }
+}
+
 /// Variants on identical requests.
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Comparison {

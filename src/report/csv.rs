@@ -1,0 +1,221 @@
+//! The CSV files. Their columns are promised for good: add at the end, and never rename.
+
+use super::{Answer, OutputFile, figures::setting, page::verdict_word, words::harmless};
+use crate::{
+    measure::{Estimate, Metric, Stats, Summary, TimeSeries},
+    study::{Comparison, Differences, PointBrief, PointFigures, Run, Sizing, SweepOverview},
+};
+use serde_json::Value;
+use std::borrow::Cow;
+
+/// The CSV files of an answer.
+pub(crate) fn tables(answer: Answer) -> Vec<OutputFile> {
+    let alone = |run: &Run| summaries(&[(None, &run.summary)]).into_iter().chain([series(&run.series), curve(run)]);
+    let each = |results: &indexmap::IndexMap<String, Summary>| {
+        summaries(&results.iter().map(|(name, summary)| (Some(name.as_str()), summary)).collect::<Vec<_>>())
+    };
+    let files: Vec<_> = match answer {
+        Answer::Run(run) => alone(run).collect(),
+        Answer::Sweep(sweep) => vec![points(sweep), points_by_request(sweep)],
+        Answer::Compare(comparison) => {
+            each(&comparison.variants).into_iter().chain([differences(comparison)]).collect()
+        }
+        Answer::Size(sizing) => each(&sizing.results).into_iter().chain([settings(sizing)]).collect(),
+        Answer::Headroom(headroom) => {
+            let loads = file("loads.csv", &headroom.probes, |row, (load, figures)| {
+                row.number("load", *load).point(Some(figures));
+            });
+            alone(&headroom.run).chain([loads]).collect()
+        }
+    };
+    files.into_iter().flatten().collect()
+}
+
+/// `text` as a cell that a spreadsheet won't take for a formula.
+pub(crate) fn csv_text(text: &str) -> Cow<'_, str> {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    match harmless(text) {
+        safe if is_formula => format!("'{safe}").into(),
+        safe if safe == text => text.into(),
+        safe => safe.into(),
+    }
+}
+
+/// A row that names each cell as it is added, so that the header cannot drift from the cells.
+struct Row {
+    /// Kept for the first row only.
+    head: Option<Vec<String>>,
+    cells: Vec<String>,
+}
+
+/// A row for each item; no file where there are none.
+fn file<T>(name: &str, items: impl IntoIterator<Item = T>, fill: impl Fn(&mut Row, T)) -> Option<OutputFile> {
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    for (i, item) in items.into_iter().enumerate() {
+        let mut row = Row { head: (i == 0).then(Vec::new), cells: Vec::new() };
+        fill(&mut row, item);
+        for record in row.head.into_iter().chain([row.cells]) {
+            writer.write_record(record).expect("each row has the same columns");
+        }
+    }
+    let bytes = writer.into_inner().expect("writing to memory cannot fail");
+    (!bytes.is_empty()).then(|| OutputFile { name: name.into(), bytes })
+}
+
+/// A metric's field in the JSON.
+fn field(metric: Metric) -> String {
+    setting(&serde_json::json!(metric))
+}
+
+impl Row {
+    fn cell(&mut self, name: &str, cell: Option<impl ToString>) -> &mut Self {
+        self.head.iter_mut().for_each(|head| head.push(csv_text(name).into()));
+        self.cells.push(cell.map(|cell| cell.to_string()).unwrap_or_default());
+        self
+    }
+
+    fn text(&mut self, name: &str, text: &str) -> &mut Self {
+        self.cell(name, Some(csv_text(text)))
+    }
+
+    fn number(&mut self, name: &str, number: impl Into<Option<f64>>) -> &mut Self {
+        self.cell(name, number.into())
+    }
+
+    fn setting(&mut self, name: &str, value: &Value) -> &mut Self {
+        match value {
+            Value::Null | Value::Number(_) => self.cell(name, value.as_number()),
+            _ => self.text(name, &setting(value)),
+        }
+    }
+
+    /// The column that only the commands with several variants have.
+    fn variant(&mut self, variant: Option<&str>) -> &mut Self {
+        if let Some(variant) = variant { self.text("variant", variant) } else { self }
+    }
+
+    fn estimate(&mut self, name: &str, estimate: Estimate) -> &mut Self {
+        self.number(name, estimate.value);
+        self.number(&format!("{name}_low"), estimate.low).number(&format!("{name}_high"), estimate.high)
+    }
+
+    fn stats(&mut self, stats: Option<&Stats>) -> &mut Self {
+        let names = ["offered", "ok", "rejected", "failed", "timed_out", "unfinished", "attempts"];
+        let counts = stats.map(|s| [s.offered, s.ok, s.rejected, s.failed, s.timed_out, s.unfinished, s.attempts]);
+        for (i, name) in names.into_iter().enumerate() {
+            self.cell(name, counts.map(|counts| counts[i]));
+        }
+        for metric in Metric::ALL {
+            self.estimate(&field(metric), stats.map(|stats| stats.get(metric)).unwrap_or_default());
+        }
+        self
+    }
+
+    fn point(&mut self, figures: Option<&PointFigures>) -> &mut Self {
+        self.cell("replications", figures.map(|figures| figures.replications))
+            .stats(figures.map(|figures| &figures.total))
+            .cell("collapsed", figures.map(|figures| figures.collapsed))
+            .cell("verdict", figures.and_then(PointFigures::verdict).map(verdict_word))
+            .cell("warnings", figures.map(|figures| figures.warning_codes.join(" ")))
+    }
+
+    fn place(&mut self, sweep: &SweepOverview, point: &PointBrief) -> &mut Self {
+        self.text("variant", &sweep.variants[point.variant]);
+        for (axis, &at) in sweep.axes.iter().zip(&point.at) {
+            self.setting(&axis.path, &axis.values[at]);
+        }
+        self
+    }
+}
+
+/// The total, each request type and each traffic source, with the kind and the name of each.
+fn groups<'a, T>(
+    total: &'a T,
+    requests: impl IntoIterator<Item = (&'a String, &'a T)>,
+    traffic: impl IntoIterator<Item = (&'a String, &'a T)>,
+) -> impl Iterator<Item = (&'static str, &'a str, &'a T)> {
+    let requests = requests.into_iter().map(|(name, item)| ("request", name.as_str(), item));
+    let traffic = traffic.into_iter().map(|(name, item)| ("traffic", name.as_str(), item));
+    [("total", "", total)].into_iter().chain(requests).chain(traffic)
+}
+
+fn summaries(results: &[(Option<&str>, &Summary)]) -> [Option<OutputFile>; 3] {
+    let stats = results.iter().flat_map(|&(v, s)| groups(&s.total, &s.requests, &s.traffic).map(move |g| (v, g)));
+    let stats = file("stats.csv", stats, |row, (variant, (group, name, stats))| {
+        row.variant(variant).text("group", group).text("name", name).stats(Some(stats));
+    });
+    let limits = results.iter().flat_map(|&(variant, summary)| summary.limits.iter().map(move |each| (variant, each)));
+    let limits = file("limits.csv", limits, |row, (variant, (name, limit))| {
+        row.variant(variant).text("limit", name).estimate("busy_mean", limit.busy_mean);
+        row.estimate("utilization", limit.utilization).estimate("queue_mean", limit.queue_mean);
+        row.estimate("wait_mean_ms", limit.wait_mean_ms).estimate("wasted_s", limit.wasted_s);
+        row.cell("busy_max", Some(limit.busy_max)).cell("queue_max", Some(limit.queue_max));
+        row.cell("rejected", Some(limit.rejected));
+    });
+    let slos = results.iter().flat_map(|&(variant, summary)| summary.slos.iter().map(move |slo| (variant, slo)));
+    let targets = slos.flat_map(|(v, (name, slo))| slo.targets.iter().map(move |target| (v, name, slo, target)));
+    let slos = file("slos.csv", targets, |row, (variant, name, slo, target)| {
+        row.variant(variant).text("slo", name).text("request", slo.request.as_deref().unwrap_or(""));
+        row.text("metric", &field(target.metric)).number("target", target.target);
+        row.estimate("measured", target.measured).text("verdict", verdict_word(target.verdict));
+    });
+    [stats, limits, slos]
+}
+
+fn series(series: &TimeSeries) -> Option<OutputFile> {
+    file("timeseries.csv", series.steps.iter().enumerate(), |row, (i, step)| {
+        row.number("start_s", step.start_s).number("end_s", step.end_s).number("offered_per_s", step.offered_per_s);
+        row.number("ok_per_s", step.ok_per_s).number("rejected_per_s", step.rejected_per_s);
+        row.number("failed_per_s", step.failed_per_s).number("timed_out_per_s", step.timed_out_per_s);
+        row.number("mean_ms", step.mean_ms).number("p50_ms", step.p50_ms).number("p99_ms", step.p99_ms);
+        for limit in &series.limits {
+            row.number(&format!("busy:{}", limit.name), limit.busy[i]);
+            row.number(&format!("queue:{}", limit.name), limit.queue[i]);
+        }
+    })
+}
+
+fn curve(run: &Run) -> Option<OutputFile> {
+    file("percentiles.csv", &run.curves.total, |row, (share, latency)| {
+        row.number("quantile", *share).estimate("latency_ms", *latency);
+    })
+}
+
+fn points(sweep: &SweepOverview) -> Option<OutputFile> {
+    file("sweep.csv", &sweep.points, |row, point| {
+        let invalid = point.result.as_ref().err().map_or("", String::as_str);
+        row.place(sweep, point).point(point.result.as_deref().ok()).text("invalid", invalid);
+    })
+}
+
+fn points_by_request(sweep: &SweepOverview) -> Option<OutputFile> {
+    let rows = sweep.points.iter().flat_map(|point| {
+        point.result.iter().flat_map(|figures| &figures.requests).map(move |request| (point, request))
+    });
+    file("sweep-requests.csv", rows, |row, (point, (name, stats))| {
+        row.place(sweep, point).text("request", name).stats(Some(stats));
+    })
+}
+
+fn differences(comparison: &Comparison) -> Option<OutputFile> {
+    let plain = comparison.differences.iter().map(|(variant, differences)| (variant.as_str(), "", differences));
+    let stressed = comparison.stresses.iter().map(|stress| ("separate", stress.name.as_str(), &stress.differences));
+    let rows = plain.chain(stressed).flat_map(|(variant, stress, Differences { total, requests, traffic })| {
+        groups(total, requests, traffic).map(move |group| (variant, stress, group))
+    });
+    file("differences.csv", rows, |row, (variant, stress, (group, name, differences))| {
+        row.text("variant", variant).text("stress", stress).text("group", group).text("name", name);
+        for metric in Metric::ALL {
+            row.estimate(&field(metric), differences.get(&metric).copied().unwrap_or_default());
+        }
+    })
+}
+
+fn settings(sizing: &Sizing) -> Option<OutputFile> {
+    file("settings.csv", &sizing.settings, |row, (path, value)| {
+        let less = sizing.one_step_less.get(path);
+        row.text("path", path).setting("old", sizing.previous.get(path).unwrap_or(&Value::Null));
+        row.cell("new", Some(value)).cell("one_step_less", less.and_then(|less| less.value));
+        row.cell("one_step_less_verdict", less.and_then(|less| less.verdict).map(verdict_word));
+    })
+}

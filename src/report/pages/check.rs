@@ -1,0 +1,91 @@
+//! `check`: the effective limits, and which queues are shared.
+
+use crate::{
+    error::list,
+    model::layout::{Layout, LevelLayout, QueueLayout, ServerLayout},
+    report::{
+        figures::{NO_VALUE, counted, places},
+        page::{Cell, Depth, Page, Table},
+        words::{in_prose, shortened},
+    },
+};
+use unicode_width::UnicodeWidthStr;
+
+const MOST_ROWS: usize = 200;
+
+pub(in crate::report) fn check(layout: &Layout) -> Page {
+    let mut page = Page::new("check", Depth::Brief);
+    let instances = layout.servers.iter().map(|server| server.instances.len()).sum();
+    let counts =
+        [(instances, "instance"), (layout.schedule_queues.len(), "schedule queue"), (layout.pools.len(), "pool")];
+    let counts: Vec<_> = counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| counted(n, noun)).collect();
+    let has = if counts.is_empty() { "no servers".into() } else { in_prose(&counts) };
+    page.headline = format!("The scenario is valid. It has {has}.");
+
+    let mut table = |title: &str, head: &[&str], mut rows: Vec<Vec<Cell>>| {
+        let all = rows.len();
+        rows.truncate(MOST_ROWS);
+        page.section(title);
+        page.excerpt(Table::new(head, rows), all, "the first", "--json");
+    };
+    let servers = layout.servers.iter().map(|server| {
+        let limit = |limit: Option<u32>| Cell::figure(places(limit));
+        let backlog = server.max_connections.map_or(Cell::figure(NO_VALUE), |_| limit(server.backlog));
+        let (name, instances) = (server.name.as_str().into(), list(&server.instances, 4).into());
+        vec![name, instances, limit(server.cores), limit(server.max_connections), backlog]
+    });
+    table("Servers", &["Server", "Instances", "Cores", "Connections", "Backlog"], servers.collect());
+    let head = ["Level", "Maximum", "Effective", "Dedicated", "Shared", "Queue", "Serves"];
+    table("Web threads on each instance", &head, layout.servers.iter().flat_map(tree).collect());
+    let head = ["Queue", "Threads", "Places", "Served by (threads)", "Beans"];
+    table("Schedule queues", &head, layout.schedule_queues.iter().map(queue).collect());
+    let pools = layout.pools.iter().map(|pool| {
+        let scope = if pool.global { "one for all" } else { "one on each instance" };
+        vec![pool.name.as_str().into(), Cell::count(pool.size), Cell::figure(places(pool.queue)), scope.into()]
+    });
+    table("Pools", &["Pool", "Size", "Queue", "Scope"], pools.collect());
+
+    page.section("Assumed rules that this scenario relies on");
+    page.list(layout.assumptions.iter().cloned(), MOST_ROWS);
+    page
+}
+
+/// The container, its applications and their URL groups.
+fn tree(server: &ServerLayout) -> Vec<Vec<Cell>> {
+    let Some(container) = server.container else { return Vec::new() };
+    let mut rows = vec![level("", &server.name, Some(container), String::new())];
+    let fork = |i: usize, all: usize| if i + 1 < all { ("├─ ", "│  ") } else { ("└─ ", "   ") };
+    for (i, app) in server.apps.iter().enumerate() {
+        let (branch, trunk) = fork(i, server.apps.len());
+        let name = if app.name.is_empty() { "(all URLs)" } else { &app.name };
+        let mut row = level(branch, name, app.limits, app.context.clone());
+        if app.limits.is_none() {
+            (row[2], row[5]) = (Cell::count(container.shared_threads), Cell::figure("default"));
+        }
+        rows.push(row);
+        for (j, group) in app.groups.iter().enumerate() {
+            let branch = format!("{trunk}{}", fork(j, app.groups.len()).0);
+            rows.push(level(&branch, &group.name, Some(group.limits), list(&group.patterns, 6)));
+        }
+    }
+    rows
+}
+
+fn level(branch: &str, name: &str, limits: Option<LevelLayout>, serves: String) -> Vec<Cell> {
+    // A name that wrapped would break the tree's lines.
+    let name = format!("{branch}{}", shortened(name, |name| branch.width() + name.width() <= 24));
+    let figures = limits.map_or([NO_VALUE; 5].map(Cell::figure), |level| {
+        let threads = [level.max_threads, level.effective_threads, level.dedicated_threads, level.shared_threads];
+        let [maximum, effective, dedicated, shared] = threads.map(Cell::count);
+        [maximum, effective, dedicated, shared, Cell::figure(places(level.queue))]
+    });
+    [name.into()].into_iter().chain(figures).chain([serves.into()]).collect()
+}
+
+fn queue(queue: &QueueLayout) -> Vec<Cell> {
+    let members = queue.members.iter().zip(&queue.member_threads).map(|(name, threads)| format!("{name} ({threads})"));
+    let members = list(&members.collect::<Vec<_>>(), 8);
+    let served = if queue.members.len() > 1 { format!("shared by {members}") } else { format!("only {members}") };
+    let (threads, places) = (Cell::count(queue.threads), Cell::figure(places(queue.queue)));
+    vec![queue.name.as_str().into(), threads, places, served.into(), list(&queue.beans, 8).into()]
+}

@@ -1,0 +1,196 @@
+//! One result in detail: its requests, limits, events and time.
+
+use super::slos::is_unstable;
+use crate::{
+    measure::{LimitStats, Metric, Stats, Summary},
+    model::Layout,
+    report::{
+        drawing,
+        figures::{Unit, count, counted},
+        page::{Block, Cell, Page, Plot, Table},
+        pick::{leading, top},
+        plots::run::{activity, time_spent},
+        words::{capitalized, in_prose},
+    },
+};
+use std::collections::BTreeMap;
+
+/// The figures in a row of a table of request types or points.
+pub(super) const ROW_METRICS: [(&str, Metric); 7] = [
+    ("Ok", Metric::Throughput),
+    ("Rejected", Metric::RejectionRate),
+    ("Errors", Metric::ErrorRate),
+    ("Mean", Metric::Mean),
+    ("p50", Metric::P50),
+    ("p95", Metric::P95),
+    ("p99", Metric::P99),
+];
+
+pub(super) fn cell(stats: &Stats, metric: Metric) -> Cell {
+    Unit::from(metric).figure(stats.get(metric)).into()
+}
+
+/// The result in two sentences, for a scenario without SLOs.
+pub(super) fn gist(summary: &Summary) -> String {
+    let total = &summary.total;
+    let (mean, p99) = (Unit::Millis.value(total.mean_ms.value), Unit::Millis.value(total.p99_ms.value));
+    let served = match (total.offered, total.ok) {
+        (0, _) => return "No request arrived after the warm-up, so nothing was measured.".into(),
+        (_, 0) => "No request ended ok.".into(),
+        (offered, ok) if ok == offered => format!("Every request ended ok, in {mean} on average and {p99} at p99."),
+        (offered, ok) => {
+            let share = Unit::Share.value(ok as f64 / offered as f64);
+            format!("{share} of requests ended ok, in {mean} on average and {p99} at p99.")
+        }
+    };
+    let limits = summary.limits.iter().filter_map(|(name, limit)| Some((name, limit.utilization.value?)));
+    let busiest = top(limits, |(_, utilization)| *utilization)
+        .map(|(name, utilization)| format!(" The busiest limit is {name}, at {}.", Unit::Share.value(utilization)));
+    served + &busiest.unwrap_or_default()
+}
+
+/// Sentences, each after a space, on what would make the figures mislead.
+pub(super) fn cautions(summary: &Summary) -> String {
+    let mut text = String::new();
+    if summary.collapsed > 0 {
+        let replications = counted(summary.replications as usize, "replication");
+        text += &format!(" In {} of {replications} the system collapsed and never recovered.", summary.collapsed);
+    }
+    if is_unstable(summary) {
+        text += " A queue was still growing at the end, so the latencies depend on the run's length.";
+    }
+    text
+}
+
+/// All the sections. `circumstance` ends their titles: " under peak".
+pub(super) fn sections(page: &mut Page, summary: &Summary, layout: &Layout, circumstance: &str, plots: Vec<Plot>) {
+    servers(page, summary, layout, circumstance);
+    totals(page, summary, circumstance);
+    groups(page, &format!("By request type{circumstance}"), "Request", &summary.requests);
+    groups(page, &format!("By traffic source{circumstance}"), "Traffic", &summary.traffic);
+    limits(page, summary, circumstance);
+    recoveries(page, summary, circumstance);
+    page.section(format!("Plots{circumstance}"));
+    page.show(plots);
+    time_by_request(page, summary, circumstance);
+}
+
+pub(super) fn time_by_request(page: &mut Page, summary: &Summary, circumstance: &str) {
+    let types = leading(&summary.requests, page.most_rows(), |(_, stats)| total_ms(stats) * stats.offered as f64);
+    let types = types.into_iter().filter(|_| summary.requests.len() > 1).map(|(name, stats)| (name.as_str(), stats));
+    let rows: Vec<_> = [("all requests", &summary.total)].into_iter().chain(types).collect();
+    time(page, circumstance, "Requests", &rows);
+}
+
+pub(super) fn servers(page: &mut Page, summary: &Summary, layout: &Layout, circumstance: &str) {
+    page.section(format!("Servers, queues and pools{circumstance}"));
+    if page.is_full() && !summary.limits.is_empty() {
+        page.add(Block::Drawing(drawing::parts(layout, summary)));
+    }
+}
+
+pub(super) fn totals(page: &mut Page, summary: &Summary, circumstance: &str) {
+    let total = &summary.total;
+    page.section(format!("All requests{circumstance}"));
+    let outcomes = [
+        (total.ok, "ok"),
+        (total.rejected, "rejected"),
+        (total.failed, "failed"),
+        (total.timed_out, "timed out"),
+        (total.unfinished, "unfinished"),
+    ];
+    let outcomes = outcomes.into_iter().filter(|&(n, outcome)| n > 0 || outcome == "ok");
+    let outcomes: Vec<_> = outcomes.map(|(n, outcome)| format!("{} {outcome}", count(n))).collect();
+    let (offered, runs) = (counted(total.offered as usize, "request"), summary.replications as usize);
+    page.text(format!("{offered} in {}: {}.", counted(runs, "replication"), in_prose(&outcomes)));
+
+    let rows = Metric::ALL.into_iter().map(|metric| vec![capitalized(metric.label()).into(), cell(total, metric)]);
+    let attempts = vec!["Attempts per request".into(), Unit::Plain.figure(total.attempts_per_request).into()];
+    page.table(Table::new(["Figure", "Value"], rows.chain((total.attempts > total.offered).then_some(attempts))));
+    page.explain("Errors are all outcomes but ok. Latencies are of ok requests. Brackets hold 95% intervals.");
+}
+
+fn groups(page: &mut Page, title: &str, kind: &str, groups: &BTreeMap<String, Stats>) {
+    if groups.len() < 2 {
+        return;
+    }
+    // A request that went wrong counts for a hundred that did not.
+    let weight = |stats: &Stats| stats.ok as f64 + 100.0 * (stats.offered - stats.ok) as f64;
+    let rows = leading(groups, page.most_rows(), |(_, stats)| weight(stats)).into_iter().map(|(name, stats)| {
+        let figures = ROW_METRICS.iter().map(|(_, metric)| cell(stats, *metric));
+        [name.as_str().into(), Cell::count(stats.offered)].into_iter().chain(figures).collect()
+    });
+    let head = [kind, "Offered"].into_iter().chain(ROW_METRICS.map(|(name, _)| name));
+    page.section(title);
+    page.excerpt(
+        Table::new(head, rows).dense(),
+        groups.len(),
+        "those with the most requests and errors",
+        "summary.json",
+    );
+}
+
+pub(super) fn limits(page: &mut Page, summary: &Summary, circumstance: &str) {
+    let pressure = |limit: &LimitStats| limit.utilization.value.unwrap_or(0.0) + f64::from(limit.rejected > 0);
+    let shown = leading(&summary.limits, page.most_rows(), |(_, limit)| pressure(limit));
+    let has_waste = shown.iter().any(|(_, limit)| limit.wasted_s.value.is_some_and(|seconds| seconds > 0.0));
+    let rows = shown.into_iter().map(|(name, limit)| {
+        vec![
+            name.as_str().into(),
+            Unit::Share.figure(limit.utilization).into(),
+            Unit::Plain.figure(limit.busy_mean).into(),
+            Cell::count(limit.busy_max),
+            Unit::Plain.figure(limit.queue_mean).into(),
+            Cell::count(limit.queue_max),
+            Unit::Millis.figure(limit.wait_mean_ms).into(),
+            Cell::count(limit.rejected),
+            Unit::Seconds.figure(limit.wasted_s).into(),
+        ]
+    });
+    let head = ["Limit", "Utilization", "Busy", "Max busy", "Queue", "Max queue", "Wait", "Rejected", "Wasted"];
+    page.section(format!("Limits{circumstance}"));
+    let table = Table::new(head, rows).dense().without_if("Wasted", !has_waste);
+    page.excerpt(table, summary.limits.len(), "those that reject or are busiest", "summary.json");
+    if !summary.limits.is_empty() {
+        let waste = " Wasted is the thread time in each replication that went to callers who had left.";
+        let means = "Busy, queue and wait are means. Rejected counts attempts in all replications.";
+        page.explain(format!("{means}{}", if has_waste { waste } else { "" }));
+    }
+}
+
+pub(super) fn recoveries(page: &mut Page, summary: &Summary, circumstance: &str) {
+    let ended: Vec<_> = summary.events.iter().filter(|(_, recovery)| recovery.ended > 0).collect();
+    let shown = leading(&ended, page.most_rows(), |(_, recovery)| {
+        recovery.not_recovered as f64 * 1e9 + recovery.recovery_s.value.unwrap_or(0.0)
+    });
+    let rows = shown.into_iter().map(|(name, recovery)| {
+        let never = Cell::figure(format!("{} of {}", count(recovery.not_recovered), count(recovery.ended)));
+        vec![name.as_str().into(), Unit::Seconds.figure(recovery.recovery_s).into(), never]
+    });
+    page.section(format!("Recovery after events{circumstance}"));
+    let table = Table::new(["Event", "Time to recover", "Never recovered"], rows);
+    page.excerpt(table, ended.len(), "the slowest", "summary.json");
+}
+
+fn total_ms(stats: &Stats) -> f64 {
+    stats.time.iter().map(|part| part.mean_ms).sum()
+}
+
+/// Where the time of each of `rows` went. The first is the total, or the baseline.
+pub(super) fn time(page: &mut Page, circumstance: &str, kind: &str, rows: &[(&str, &Stats)]) {
+    let rows: Vec<_> = rows.iter().copied().filter(|(_, stats)| total_ms(stats) > 0.0).collect();
+    if rows.is_empty() {
+        return;
+    }
+    let row = |(name, stats): &(&str, &Stats)| {
+        let shares = stats.time.iter().map(|part| (100.0 * part.mean_ms / total_ms(stats), part));
+        let shares = shares.take(4).filter(|(share, _)| *share >= 0.5);
+        let parts: Vec<_> = shares.map(|(share, part)| format!("{share:.0}% {}", activity(part))).collect();
+        vec![(*name).into(), Cell::figure(Unit::Millis.value(total_ms(stats))), parts.join(", ").into()]
+    };
+    page.section(format!("Where the time went{circumstance}"));
+    let slowest = leading(rows.iter().enumerate(), 12, |(i, row)| if *i == 0 { f64::MAX } else { total_ms(row.1) });
+    page.show([time_spent(&slowest.into_iter().map(|(_, row)| *row).collect::<Vec<_>>())]);
+    page.table(Table::new([kind, "Mean", "Largest parts"], rows.iter().map(row)));
+    page.explain("This is the time to any outcome, so it differs from the mean latency where requests are not ok.");
+}

@@ -1,0 +1,81 @@
+//! `headroom`: how far the load can rise, and what gives first.
+
+use super::{Grounds, detail, size::bottleneck, slos, sweep};
+use crate::{
+    measure::Verdict,
+    report::{
+        chart::{Axis, Rule, Scale},
+        figures::{Unit, rounded},
+        page::{Cell, Depth, Page, Plot},
+        plots::{
+            self,
+            trend::{Trend, only_type},
+        },
+    },
+    study::Headroom,
+};
+
+pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Grounds<'_>) {
+    let mut page = Page::new("headroom", depth);
+    let Headroom { run, probes, .. } = headroom;
+    let has_room = headroom.load.is_some_and(|load| load >= headroom.present_load);
+    page.verdict = Some(if has_room { Verdict::Met } else { Verdict::Missed });
+    page.headline = headline(headroom);
+
+    let shown = headroom.load.or(probes.first().map(|(load, _)| *load));
+    let at = shown.map(|load| format!(" at load {}", load_text(load))).unwrap_or_default();
+    slos::table(&mut page, &at, &[("", &run.summary)]);
+    page.section("Loads tried");
+    let rows = probes.iter().map(|(load, figures)| (vec![Cell::figure(load_text(*load))], Some(figures)));
+    page.table(sweep::points_table(vec!["Load".into()], rows.collect()));
+    if page.is_full() {
+        let trace = probes.iter().map(|(load, figures)| (*load, Some(figures))).collect();
+        let marks =
+            [("present load", Some(headroom.present_load)), ("highest load that meets the SLOs", headroom.load)];
+        let trend = Trend {
+            x: Axis::new("run.load", Scale::Auto),
+            against: "against load".into(),
+            traces: vec![(String::new(), trace)],
+            marks: marks.into_iter().filter_map(|(name, at)| Some(Rule { name: name.into(), at: at? })).collect(),
+            only_type: only_type(&run.summary),
+        };
+        page.show(trend.plots().into_iter().map(|plot| Plot { stem: format!("load-{}", plot.stem), ..plot }));
+        detail::sections(&mut page, &run.summary, &run.layout, &at, plots::run::plots(run));
+    } else {
+        detail::limits(&mut page, &run.summary, &at);
+    }
+    (page, Grounds::of([("", run)], &headroom.warnings))
+}
+
+/// A load to four digits, never above the one that was tried.
+fn load_text(load: f64) -> String {
+    let scale = 10f64.powf(3.0 - load.log10().floor());
+    rounded((load * scale + 1e-6).floor() / scale, 4)
+}
+
+fn headline(headroom: &Headroom) -> String {
+    let binding = headroom.binding.as_ref().map(|binding| slos::binding(binding, false));
+    let breaking = binding.or(headroom.first_missed.clone());
+    let cause = |role| bottleneck(headroom.bottleneck.as_ref(), role);
+    let Some(load) = headroom.load else {
+        let lowest = breaking.map(|slo| format!(" Even the lowest load tried fails {slo}.")).unwrap_or_default();
+        return format!("No load meets every SLO.{lowest} {}", cause("The bottleneck"));
+    };
+    let (highest, present) = (load_text(load), rounded(headroom.present_load, 6));
+    let served = Unit::PerSecond.value(headroom.result.total.throughput_per_s.value);
+    let Some(breaking) = breaking else {
+        return format!("No SLO broke at any load that could be run, up to run.load = {highest} ({served} served).");
+    };
+    let percent = |share: f64| rounded(100.0 * share, 2);
+    let reach = match load / headroom.present_load {
+        ratio if ratio >= 3.0 => format!("The load can rise {}-fold", rounded((ratio * 10.0).floor() / 10.0, 3)),
+        ratio if ratio > 1.0 => format!("The load can rise by {}%", percent(ratio - 1.0)),
+        1.0 => "There is no headroom: the load can't rise".into(),
+        ratio => format!("There is no headroom: the load must fall by {}%", percent(1.0 - ratio)),
+    };
+    format!(
+        "{reach}, from run.load = {present} to {highest} ({served} served). Just above that, the first SLO to break is \
+         {breaking}. {}",
+        cause("The limit that saturates first")
+    )
+}

@@ -1,0 +1,93 @@
+//! SLOs: the verdict in words, and the table.
+
+use crate::{
+    measure::{Estimate, Metric, Summary, Verdict},
+    report::{
+        figures::Unit,
+        page::{Cell, Page, Table, verdict_word},
+        pick::{leading, top},
+    },
+    study::Binding,
+};
+
+/// Orders targets by their verdict, then by how much of the target is used.
+fn strain(verdict: Verdict, measured: Estimate, target: f64) -> f64 {
+    let end = if verdict == Verdict::Missed { measured.value } else { measured.high.or(measured.value) };
+    let used = end.map_or(0.0, |end| end / (end + target).max(f64::MIN_POSITIVE));
+    2.0 * f64::from(verdict as u8) + used
+}
+
+/// "p99 is 412 ms (398–430) against a target of 500 ms".
+fn standing(metric: Metric, measured: Estimate, target: f64) -> String {
+    let (label, unit) = (metric.label(), Unit::from(metric));
+    match measured.value {
+        Some(_) => format!("{label} is {} against a target of {}", unit.beside(measured, target), unit.exactly(target)),
+        None => format!("{label} could not be measured"),
+    }
+}
+
+/// "checkout under peak, whose p99 is…". The variant is named only where there are several.
+pub(super) fn binding(binding: &Binding, has_variants: bool) -> String {
+    let under = if has_variants { format!(" under {}", binding.variant) } else { String::new() };
+    format!("{}{under}, whose {}", binding.slo, standing(binding.metric, binding.measured, binding.target))
+}
+
+pub(super) fn is_unstable(summary: &Summary) -> bool {
+    summary.warnings.iter().any(|warning| warning.code == "unstable")
+}
+
+/// The verdict and the target that decides it; `None` without SLOs.
+pub(super) fn verdict(summary: &Summary) -> Option<String> {
+    let verdict = summary.verdict()?;
+    let (all, alike) = (summary.slos.len(), summary.slos.values().filter(|slo| slo.verdict == verdict).count());
+    let slos = summary.slos.iter().filter(|(_, slo)| slo.verdict == verdict);
+    let targets = slos.flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)));
+    let (name, target) = top(targets, |(_, target)| strain(target.verdict, target.measured, target.target))?;
+    let (word, standing) = (verdict_word(verdict), standing(target.metric, target.measured, target.target));
+    let which = if verdict == Verdict::Missed { "worst" } else { "closest" };
+    let sentence = match (all, alike) {
+        (1, _) => format!("The SLO {name} is {word}: its {standing}."),
+        (_, 1) => format!("Of {all} SLOs, {name} is {word}: its {standing}."),
+        (2, 2) => format!("Both SLOs are {word}. The {which} is {name}, whose {standing}."),
+        _ if all == alike => format!("All {all} SLOs are {word}. The {which} is {name}, whose {standing}."),
+        _ => format!("{alike} of {all} SLOs are {word}. The {which} is {name}, whose {standing}."),
+    };
+    let advice = match target.measured {
+        _ if verdict != Verdict::Unclear || is_unstable(summary) => "",
+        Estimate { value: None, .. } => "",
+        Estimate { high: None, .. } => " A verdict needs an interval: raise run.replications.",
+        _ => " The interval includes the target: more replications or a longer run may settle it.",
+    };
+    Some(sentence + advice)
+}
+
+/// Every target of each of `results`, under its variant's name.
+pub(super) fn table(page: &mut Page, circumstance: &str, results: &[(&str, &Summary)]) {
+    let slos = results.iter().flat_map(|&(variant, summary)| summary.slos.iter().map(move |slo| (variant, slo)));
+    let all = slos.flat_map(|(v, (name, slo))| slo.targets.iter().map(move |target| (v, name, slo, target)));
+    let all: Vec<_> = all.collect();
+    let shown = leading(&all, 2 * page.most_rows(), |(.., t)| strain(t.verdict, t.measured, t.target));
+    let rows = shown.iter().map(|&&(variant, name, slo, target)| {
+        let unit = Unit::from(target.metric);
+        vec![
+            name.as_str().into(),
+            variant.into(),
+            slo.request.as_deref().unwrap_or("all").into(),
+            target.metric.label().into(),
+            Cell::figure(format!("≤ {}", unit.exactly(target.target))),
+            unit.beside(target.measured, target.target).into(),
+            target.verdict.into(),
+        ]
+    });
+    let table = Table::new(["SLO", "Variant", "Requests", "Figure", "Target", "Measured", "Verdict"], rows)
+        .without_if("Variant", results.len() == 1)
+        .without_if("Requests", all.iter().all(|(_, name, slo, _)| slo.request.as_ref().is_none_or(|r| r == *name)));
+    page.section(format!("SLOs{circumstance}"));
+    page.excerpt(table, all.len(), "those furthest beyond or nearest to their targets", "summary.json");
+    if !all.is_empty() {
+        page.explain(
+            "Brackets hold 95% intervals. A target is met when its whole interval lies within it, missed when its \
+             whole interval lies outside, and otherwise unclear.",
+        );
+    }
+}
