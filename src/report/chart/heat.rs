@@ -57,7 +57,8 @@ impl HeatMap {
         let bottom = canvas.y + 8.0 + height * rows.len() as f64;
         let corner = |column: usize, row: usize| (left + width * column as f64, bottom - height * row as f64);
         let figure = |cell: &HeatCell| finite(cell.value).map_or(String::new(), |value| rounded(value, 2));
-        let has_figures = height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 12.0 <= width);
+        let beside_mark = |cell: &HeatCell| if cell.marked { 10.0 } else { 0.0 };
+        let has_figures = height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 6.0 + beside_mark(cell) <= width);
 
         for (j, (_, cells)) in rows.iter().enumerate() {
             let middle = corner(0, j).1 - height / 2.0;
@@ -72,14 +73,14 @@ impl HeatMap {
                 i += alike.len();
             }
             for (i, cell) in cells.iter().enumerate() {
-                let x = corner(i, j).0;
+                let x = corner(i, j).0 + width / 2.0;
                 if has_figures {
-                    let ink = if classes.colour(cell).1 > 150 { INK } else { WHITE };
-                    canvas.text_in(ink, &figure(cell), (x + width / 2.0 + 4.0, middle), HPos::Center);
+                    let ink = if classes.colour(cell).1 > 165 { INK } else { WHITE };
+                    canvas.text_in(ink, &figure(cell), (x + beside_mark(cell) / 2.0, middle), HPos::Center);
                 }
                 if cell.marked {
-                    let inset = if has_figures { 6.0 } else { width / 2.0 };
-                    canvas.ring((x + inset, middle), (width.min(height) * 0.3).min(3.5));
+                    let aside = if has_figures { text_width(&figure(cell)) / 2.0 + 1.0 } else { 0.0 };
+                    canvas.ring((x - aside, middle), (width.min(height) * 0.3).min(3.5));
                 }
             }
         }

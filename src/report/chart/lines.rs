@@ -32,7 +32,12 @@ impl Lines {
         let x_ruler = Ruler::fit(&self.x.scale, xs, Reach::Data, canvas.width / 65.0);
         let ys = points().flat_map(|(_, y)| [y.value, y.high]).flatten().chain(self.targets.iter().map(|t| t.at));
         let y_ruler = Ruler::fit(&self.y.scale, ys, Reach::Rounded, height / 36.0);
-        canvas.caption(&y_ruler.caption(&self.y.label), HPos::Left);
+        let mut caption = y_ruler.caption(&self.y.label);
+        if points().any(|(_, y)| interval(y).is_some()) {
+            let longer = format!("{caption}, with 95% intervals");
+            caption = if text_width(&longer) <= canvas.width - 2.0 * MARGIN { longer } else { caption };
+        }
+        canvas.caption(&caption, HPos::Left);
 
         let left = MARGIN + 6.0 + y_ruler.ticks.iter().map(|(_, text)| text_width(text)).fold(0.0, f64::max);
         let (right, top) = (canvas.width - MARGIN - 4.0, canvas.y + 10.0);
@@ -81,6 +86,7 @@ impl Lines {
         let is_named = matches!(self.x.scale, Scale::Names(_));
         let aside = if is_named { (index as f64 + 0.5) / self.series.len() as f64 * 0.4 - 0.2 } else { 0.0 };
         let marker_stride = if points.len() <= 24 || is_named { 1 } else { points.len() / 8 };
+        let tint = if self.series.len() > 3 { 0.1 } else { 0.17 };
         let first_marker = index * marker_stride / self.series.len();
 
         for stretch in points.chunk_by(|a, b| !is_named && finite(a.1.value).and(finite(b.1.value)).is_some()) {
@@ -92,7 +98,7 @@ impl Lines {
             match lows.len() {
                 0 => {}
                 1 => canvas.line([lows[0], highs[0]], colour(index), 1.5),
-                _ => canvas.shape(lows.into_iter().chain(highs.into_iter().rev()), colour(index).mix(0.18)),
+                _ => canvas.shape(lows.into_iter().chain(highs.into_iter().rev()), colour(index).mix(tint)),
             }
             if stretch.len() > 1 {
                 canvas.line(line, colour(index), 1.75);

@@ -19,7 +19,17 @@ static FONTS: LazyLock<Fonts> = LazyLock::new(|| {
     Fonts(FontdbResolver::new(|| {
         let mut fonts = Database::new();
         fonts.load_font_data(dejavu::sans::regular().into());
-        fonts.load_system_fonts();
+        let mut installed = Database::new();
+        installed.load_system_fonts();
+        // The first face that has a character is used: make that a plain sans-serif one, and always the same.
+        let mut faces: Vec<_> = installed.faces().cloned().collect();
+        faces.sort_by_cached_key(|face| {
+            let name = face.post_script_name.clone();
+            (!name.contains("Sans"), face.monospaced, face.weight.0.abs_diff(400), name)
+        });
+        for face in faces {
+            fonts.push_face_info(face);
+        }
         fonts
     }))
 });
