@@ -52,8 +52,8 @@ pub(super) struct Plot {
 pub(super) struct Table {
     pub head: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
-    /// So many figures that their intervals show only where they can stand under them.
-    pub is_dense: bool,
+    /// For a table with too many figures to put an interval beside each: the columns where it matters most.
+    key_columns: Option<&'static [&'static str]>,
 }
 
 #[derive(Default)]
@@ -146,11 +146,15 @@ impl Page {
 impl Table {
     pub fn new<S: AsRef<str>>(head: impl IntoIterator<Item = S>, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         let head = head.into_iter().map(|name| Cell::from(name.as_ref()).text).collect();
-        Self { head, rows: rows.into_iter().collect(), is_dense: false }
+        Self { head, rows: rows.into_iter().collect(), key_columns: None }
     }
 
-    pub fn dense(self) -> Self {
-        Self { is_dense: true, ..self }
+    pub fn dense(self, key_columns: &'static [&'static str]) -> Self {
+        Self { key_columns: Some(key_columns), ..self }
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.key_columns.is_some()
     }
 
     /// Drops the column headed `name` if it has nothing to say.
@@ -170,8 +174,10 @@ impl Table {
         self.rows.iter().any(|row| row[column].is_figure)
     }
 
-    pub fn has_intervals(&self, column: usize) -> bool {
-        self.rows.iter().any(|row| !row[column].interval.is_empty())
+    /// Whether a format that puts intervals beside their values shows this column's.
+    pub fn shows_intervals(&self, column: usize) -> bool {
+        let is_key = self.key_columns.is_none_or(|names| names.contains(&self.head[column].as_str()));
+        is_key && self.rows.iter().any(|row| !row[column].interval.is_empty())
     }
 }
 

@@ -58,7 +58,8 @@ impl HeatMap {
         let corner = |column: usize, row: usize| (left + width * column as f64, bottom - height * row as f64);
         let figure = |cell: &HeatCell| finite(cell.value).map_or(String::new(), |value| rounded(value, 2));
         let beside_mark = |cell: &HeatCell| if cell.marked { 10.0 } else { 0.0 };
-        let has_figures = height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 6.0 + beside_mark(cell) <= width);
+        let has_figures =
+            height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 6.0 + beside_mark(cell) <= width);
 
         for (j, (_, cells)) in rows.iter().enumerate() {
             let middle = corner(0, j).1 - height / 2.0;

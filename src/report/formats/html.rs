@@ -71,7 +71,7 @@ fn table(table: &Table) -> Markup {
     let head: Vec<_> = table.head.iter().map(|head| harmless(head)).collect();
     let is_figure: Vec<_> = (0..head.len()).map(|i| table.has_figures(i)).collect();
     html! {
-        table.cards[head.len() > 3].dense[table.is_dense] {
+        table.cards[head.len() > 3].dense[table.is_dense()] {
             thead { tr { @for (i, name) in head.iter().enumerate() { th.figure[is_figure[i]] { (name) } } } }
             tbody {
                 @for row in &table.rows {
@@ -105,10 +105,10 @@ fn heat(utilization: f64) -> String {
 fn part(part: &Part) -> Markup {
     html! {
         div.part.(part.utilization.map_or("idle".into(), heat)) {
-            p { b { (harmless(&part.name)) } " " small { (harmless(&part.facts)) } }
+            p { b { (harmless(&part.name)) } " " span.facts { (harmless(&part.facts)) } }
             @if let Some(utilization) = part.utilization {
                 div.meter { div style={ "width:" (format!("{:.1}", utilization * 100.0)) "%" } {} }
-                p { small { (part.usage) } }
+                p { (part.usage) }
             }
             @if part.instances.len() > 1 {
                 p {

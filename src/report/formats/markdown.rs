@@ -37,13 +37,14 @@ fn block(block: &Block) -> Option<String> {
 
 fn table_lines(table: &Table) -> Vec<String> {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let cell = |cell: &Cell| {
-        let text = escaped(&format!("{} {}", cell.text, if table.is_dense { "" } else { &cell.interval }));
+    let cell = |(column, cell): (usize, &Cell)| {
+        let text =
+            escaped(&format!("{} {}", cell.text, if table.shows_intervals(column) { &cell.interval } else { "" }));
         if cell.tone.is_some() { format!("**{text}**") } else { text }
     };
     let head = table.head.iter().map(|head| escaped(head)).collect();
     let rule = (0..table.head.len()).map(|i| if table.has_figures(i) { "--:" } else { "---" }.into()).collect();
-    let rows = table.rows.iter().map(|row| row.iter().map(cell).collect());
+    let rows = table.rows.iter().map(|row| row.iter().enumerate().map(cell).collect());
     [head, rule].into_iter().chain(rows).map(line).collect()
 }
 

@@ -69,7 +69,7 @@ struct Column<'a> {
     width: usize,
 }
 
-fn columns(table: &Table) -> Vec<Column<'_>> {
+fn columns(table: &Table, with_intervals: bool) -> Vec<Column<'_>> {
     let mut columns = Vec::new();
     for (i, head) in table.head.iter().enumerate() {
         let cells = || table.rows.iter().map(|row| &row[i]);
@@ -77,22 +77,29 @@ fn columns(table: &Table) -> Vec<Column<'_>> {
         let texts = cells().map(|Cell { text, tone, .. }| (text.as_str(), toned(*tone)));
         let texts = [(head.as_str(), DIM)].into_iter().chain(texts).collect();
         columns.push(Column { cells: texts, is_right, is_words: !is_right, gap: INDENT, width: 0 });
-        if !table.is_dense && table.has_intervals(i) {
+        if with_intervals && table.shows_intervals(i) {
             let intervals = ["(95%)"].into_iter().chain(cells().map(|cell| cell.interval.as_str()));
             let cells = intervals.map(|text| (text, DIM)).collect();
             columns.push(Column { cells, is_right: false, is_words: false, gap: " ", width: 0 });
         }
     }
+    columns.iter_mut().for_each(|column| column.width = widest(&column.cells));
     columns
 }
 
+fn widest(cells: &[(&str, Style)]) -> usize {
+    cells.iter().map(|(text, _)| harmless(text).width()).max().unwrap_or(0)
+}
+
+fn fit(columns: &[Column]) -> bool {
+    columns.iter().map(|column| column.gap.len() + column.width).sum::<usize>() <= WIDTH
+}
+
 fn table_lines(table: &Table) -> Vec<String> {
-    let mut columns = columns(table);
-    let widest = |cells: &[(&str, Style)]| cells.iter().map(|(text, _)| harmless(text).width()).max().unwrap_or(0);
-    columns.iter_mut().for_each(|column| column.width = widest(&column.cells));
+    let mut columns = columns(table, !table.is_dense() || fit(&columns(table, true)));
     // What a column can spare without breaking a figure: a long heading may wrap.
     let needs: Vec<_> = columns.iter().map(|c| if c.is_words { 0 } else { widest(&c.cells[1..]) }).collect();
-    while columns.iter().map(|column| column.gap.len() + column.width).sum::<usize>() > WIDTH {
+    while !fit(&columns) {
         let spare = |(column, need): &(&mut Column, &usize)| (column.width > NARROW_WORDS.max(**need), column.width);
         let (column, _) = columns.iter_mut().zip(&needs).max_by_key(spare).expect("a wide table has columns");
         column.width -= 1;

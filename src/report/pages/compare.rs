@@ -73,8 +73,8 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
             detail::limits(&mut page, &run.summary, &under);
             detail::recoveries(&mut page, &run.summary, &under);
         }
-        let totals = results.iter().take(page.most_rows()).map(|(name, summary)| (*name, &summary.total));
-        detail::time(&mut page, "", "Variant", &totals.collect::<Vec<_>>());
+        let totals = results.iter().take(MOST_VARIANTS).map(|(name, summary)| (*name, &summary.total));
+        detail::time(&mut page, "", "Variant", &totals.collect::<Vec<_>>(), 0);
     }
     (page, Grounds::of(runs(), &[]))
 }

@@ -15,6 +15,9 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
+/// The most rows that say where the time went.
+const MOST_TIMES: usize = 12;
+
 /// The figures in a row of a table of request types or points.
 pub(super) const ROW_METRICS: [(&str, Metric); 7] = [
     ("Ok", Metric::Throughput),
@@ -25,6 +28,9 @@ pub(super) const ROW_METRICS: [(&str, Metric); 7] = [
     ("p95", Metric::P95),
     ("p99", Metric::P99),
 ];
+
+/// Those of them that SLOs are most often about.
+pub(super) const KEY_FIGURES: &[&str] = &["Rejected", "Errors", "p99"];
 
 pub(super) fn cell(stats: &Stats, metric: Metric) -> Cell {
     Unit::from(metric).figure(stats.get(metric)).into()
@@ -66,20 +72,20 @@ pub(super) fn cautions(summary: &Summary) -> String {
 pub(super) fn sections(page: &mut Page, summary: &Summary, layout: &Layout, circumstance: &str, plots: Vec<Plot>) {
     servers(page, summary, layout, circumstance);
     totals(page, summary, circumstance);
+    page.section(format!("Plots{circumstance}"));
+    page.show(plots);
+    time_by_request(page, summary, circumstance);
     groups(page, &format!("By request type{circumstance}"), "Request", &summary.requests);
     groups(page, &format!("By traffic source{circumstance}"), "Traffic", &summary.traffic);
     limits(page, summary, circumstance);
     recoveries(page, summary, circumstance);
-    page.section(format!("Plots{circumstance}"));
-    page.show(plots);
-    time_by_request(page, summary, circumstance);
 }
 
 pub(super) fn time_by_request(page: &mut Page, summary: &Summary, circumstance: &str) {
-    let types = leading(&summary.requests, page.most_rows(), |(_, stats)| total_ms(stats) * stats.offered as f64);
+    let types = leading(&summary.requests, MOST_TIMES - 1, |(_, stats)| total_ms(stats) * stats.offered as f64);
     let types = types.into_iter().filter(|_| summary.requests.len() > 1).map(|(name, stats)| (name.as_str(), stats));
     let rows: Vec<_> = [("all requests", &summary.total)].into_iter().chain(types).collect();
-    time(page, circumstance, "Requests", &rows);
+    time(page, circumstance, "Requests", &rows, summary.requests.len().saturating_sub(MOST_TIMES - 1));
 }
 
 pub(super) fn servers(page: &mut Page, summary: &Summary, layout: &Layout, circumstance: &str) {
@@ -123,7 +129,7 @@ fn groups(page: &mut Page, title: &str, kind: &str, groups: &BTreeMap<String, St
     let head = [kind, "Offered"].into_iter().chain(ROW_METRICS.map(|(name, _)| name));
     page.section(title);
     page.excerpt(
-        Table::new(head, rows).dense(),
+        Table::new(head, rows).dense(KEY_FIGURES),
         groups.len(),
         "those with the most requests and errors",
         "summary.json",
@@ -149,7 +155,7 @@ pub(super) fn limits(page: &mut Page, summary: &Summary, circumstance: &str) {
     });
     let head = ["Limit", "Utilization", "Busy", "Max busy", "Queue", "Max queue", "Wait", "Rejected", "Wasted"];
     page.section(format!("Limits{circumstance}"));
-    let table = Table::new(head, rows).dense().without_if("Wasted", !has_waste);
+    let table = Table::new(head, rows).dense(&[]).without_if("Wasted", !has_waste);
     page.excerpt(table, summary.limits.len(), "those that reject or are busiest", "summary.json");
     if !summary.limits.is_empty() {
         let waste = " Wasted is the thread time in each replication that went to callers who had left.";
@@ -176,8 +182,8 @@ fn total_ms(stats: &Stats) -> f64 {
     stats.time.iter().map(|part| part.mean_ms).sum()
 }
 
-/// Where the time of each of `rows` went. The first is the total, or the baseline.
-pub(super) fn time(page: &mut Page, circumstance: &str, kind: &str, rows: &[(&str, &Stats)]) {
+/// Where the time of each of `rows` went.
+pub(super) fn time(page: &mut Page, circumstance: &str, kind: &str, rows: &[(&str, &Stats)], left_out: usize) {
     let rows: Vec<_> = rows.iter().copied().filter(|(_, stats)| total_ms(stats) > 0.0).collect();
     if rows.is_empty() {
         return;
@@ -189,8 +195,8 @@ pub(super) fn time(page: &mut Page, circumstance: &str, kind: &str, rows: &[(&st
         vec![(*name).into(), Cell::figure(Unit::Millis.value(total_ms(stats))), parts.join(", ").into()]
     };
     page.section(format!("Where the time went{circumstance}"));
-    let slowest = leading(rows.iter().enumerate(), 12, |(i, row)| if *i == 0 { f64::MAX } else { total_ms(row.1) });
-    page.show([time_spent(&slowest.into_iter().map(|(_, row)| *row).collect::<Vec<_>>())]);
-    page.table(Table::new([kind, "Mean", "Largest parts"], rows.iter().map(row)));
+    page.show([time_spent(&rows)]);
+    let table = Table::new([kind, "Mean", "Largest parts"], rows.iter().map(row));
+    page.excerpt(table, rows.len() + left_out, "those that take the most time in all", "summary.json");
     page.explain("This is the time to any outcome, so it differs from the mean latency where requests are not ok.");
 }

@@ -66,12 +66,13 @@ fn headline(headroom: &Headroom) -> String {
     let Some(breaking) = breaking else {
         return format!("No SLO broke at any load that could be run, up to run.load = {highest} ({served} served).");
     };
-    let percent = |share: f64| rounded(100.0 * share, 2);
-    let reach = match load / headroom.present_load {
-        ratio if ratio >= 3.0 => format!("The load can rise {}-fold", rounded((ratio * 10.0).floor() / 10.0, 3)),
-        ratio if ratio > 1.0 => format!("The load can rise by {}%", percent(ratio - 1.0)),
-        1.0 => "There is no headroom: the load can't rise".into(),
-        ratio => format!("There is no headroom: the load must fall by {}%", percent(1.0 - ratio)),
+    // Rounding never promises more room than was found.
+    let percent = (1000.0 * (load / headroom.present_load - 1.0) + 1e-6).floor() / 10.0;
+    let reach = match percent {
+        200.0.. => format!("The load can rise {}-fold", rounded((percent / 10.0).floor() / 10.0 + 1.0, 9)),
+        0.0 => "There is no headroom: the load can rise by less than 0.1%".into(),
+        0.0.. => format!("The load can rise by {percent}%"),
+        _ => format!("There is no headroom: the load must fall by {}%", -percent),
     };
     format!(
         "{reach}, from run.load = {present} to {highest} ({served} served). Just above that, the first SLO to break is \

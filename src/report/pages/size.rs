@@ -2,7 +2,6 @@
 
 use super::{Grounds, detail, named, slos};
 use crate::{
-    error::list,
     measure::Verdict,
     report::{
         Fragment,
@@ -29,7 +28,7 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
     page.table(Table::new(["Setting", "Old", if sizing.feasible { "New" } else { "Tried" }], rows));
     let (cost, simulated) = (rounded(sizing.cost, 6), count(sizing.simulated_requests));
     page.add(Block::Note(format!(
-        "These cost {cost}. The search simulated {simulated} requests, and the figures below come from seeds that it \
+        "Their cost is {cost}. The search simulated {simulated} requests, and the figures below come from seeds that it \
          did not use."
     )));
     page.section("One step less");
@@ -69,8 +68,11 @@ fn headline(sizing: &Sizing, has_variants: bool) -> String {
         let (nearest, cause) = (nearest.unwrap_or_default(), bottleneck(sizing.bottleneck.as_ref(), "The bottleneck"));
         return format!("No settings within the ranges meet every SLO.{nearest} {cause}");
     }
-    let names: Vec<_> = sizing.results.keys().collect();
-    let under = if has_variants { format!(" under each of {}", list(&names, 4)) } else { String::new() };
+    let under = match sizing.results.len() {
+        ..=1 => String::new(),
+        2..=3 => format!(" under {}", in_prose(&sizing.results.keys().cloned().collect::<Vec<_>>())),
+        all => format!(" under all {all} variants"),
+    };
     let values: Vec<_> = sizing.settings.iter().map(|(path, value)| format!("{path} = {value}")).collect();
     let values = match values.len() {
         ..=2 => in_prose(&values),

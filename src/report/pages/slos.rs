@@ -29,7 +29,7 @@ fn standing(metric: Metric, measured: Estimate, target: f64) -> String {
 /// "checkout under peak, whose p99 is…". The variant is named only where there are several.
 pub(super) fn binding(binding: &Binding, has_variants: bool) -> String {
     let under = if has_variants { format!(" under {}", binding.variant) } else { String::new() };
-    format!("{}{under}, whose {}", binding.slo, standing(binding.metric, binding.measured, binding.target))
+    format!("“{}”{under}, whose {}", binding.slo, standing(binding.metric, binding.measured, binding.target))
 }
 
 pub(super) fn is_unstable(summary: &Summary) -> bool {
@@ -44,6 +44,7 @@ pub(super) fn verdict(summary: &Summary) -> Option<String> {
     let targets = slos.flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)));
     let (name, target) = top(targets, |(_, target)| strain(target.verdict, target.measured, target.target))?;
     let (word, standing) = (verdict_word(verdict), standing(target.metric, target.measured, target.target));
+    let name = format!("“{name}”");
     let which = if verdict == Verdict::Missed { "worst" } else { "closest" };
     let sentence = match (all, alike) {
         (1, _) => format!("The SLO {name} is {word}: its {standing}."),

@@ -159,9 +159,9 @@ pub(super) fn points_table(head: Vec<String>, points: Vec<(Vec<Cell>, Option<&Po
     });
     let figures = detail::ROW_METRICS.map(|(name, _)| name).into_iter().chain(["Verdict", "Note"]);
     Table::new(head.into_iter().chain(figures.map(String::from)), rows)
-        .dense()
+        .dense(detail::KEY_FIGURES)
         .without_if("Errors", only_rejections)
-        .without_if("p50", is_crowded)
+        .without_if("p50", is_crowded || !only_rejections)
         .without_if("p95", is_crowded)
         .without_if("Verdict", !has_verdicts)
         .without_if("Note", !has_notes)
