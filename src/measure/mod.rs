@@ -1,8 +1,22 @@
 //! Recording one replication, and reducing many to figures with intervals.
 
 mod curves;
+mod diagnosis;
+mod group;
+mod histogram;
+mod interval;
+mod meter;
+mod pooled;
+mod recorder;
+mod series;
 mod summary;
+mod trend;
+mod verdict;
 
+pub(crate) use crate::model::{Activity, Metric};
 pub(crate) use curves::*;
-pub(crate) use summary::{Activity, Metric, Recovery, TargetResult, TimePart};
+pub(crate) use meter::Meter;
+pub(crate) use pooled::Pooled;
+pub(crate) use recorder::{Outcome, Recorder, Replication, Stuck};
 pub use summary::{Estimate, LimitStats, SloResult, Stats, Summary, Verdict};
+pub(crate) use summary::{Recovery, TargetResult, TimePart};

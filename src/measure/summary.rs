@@ -1,6 +1,6 @@
 //! The result of a run, as `summary.json` holds it. Released fields keep their names and meanings.
 
-use crate::error::Warning;
+use crate::{error::Warning, model::{Activity, Metric}};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -69,17 +69,6 @@ pub(crate) struct TimePart {
     pub mean_ms: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Activity {
-    /// In a limit's queue, or for a CPU the time lost to sharing it.
-    Wait,
-    Cpu,
-    Delay,
-    /// Between attempts.
-    Backoff,
-}
-
 /// How one limit was used between the warm-up and the duration.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -134,8 +123,6 @@ pub(crate) struct TargetResult {
     pub measured: Estimate,
     pub verdict: Verdict,
 }
-
-pub(crate) use crate::model::Metric;
 
 impl Stats {
     pub(crate) fn get(&self, metric: Metric) -> Estimate {
@@ -194,6 +181,10 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub(crate) fn has_warning(&self, code: &str) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
+    }
+
     /// The worst verdict of any SLO; `None` without SLOs.
     pub(crate) fn verdict(&self) -> Option<Verdict> {
         self.slos.values().map(|slo| slo.verdict).max()

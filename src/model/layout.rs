@@ -1,6 +1,8 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
+use super::{Hierarchy, Model};
 use crate::error::Warning;
+use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -87,4 +89,80 @@ pub(crate) struct PoolLayout {
     pub global: bool,
     /// Its limit names: `db`, or `db@INSTANCE` for each instance whose steps use it.
     pub limits: Vec<String>,
+}
+
+impl Model {
+    pub fn layout(&self) -> Layout {
+        let name_of = |instance: usize| self.fleet.instances[instance].name.clone();
+        let mut layout = Layout { assumptions: self.assumptions(), warnings: self.warnings.clone(), ..Layout::default() };
+        for (server, hierarchy) in self.fleet.servers.iter().zip(&self.hierarchies) {
+            let instances: Vec<String> = server.instances.clone().map(name_of).collect();
+            let mut entry = ServerLayout { name: server.name.clone(), instances, cores: server.cores, ..Default::default() };
+            if let Some(hierarchy) = hierarchy {
+                let levels = hierarchy.level_layouts();
+                for instance in &entry.instances {
+                    let names = hierarchy.levels.iter().map(|level| format!("{instance}{}", level.suffix));
+                    layout.limits.extend(names.zip(levels.iter().copied()));
+                }
+                (entry.container, entry.apps) = (Some(levels[0]), hierarchy.app_layouts(&levels));
+                (entry.max_connections, entry.backlog) = (hierarchy.max_connections, hierarchy.backlog.0);
+            }
+            layout.servers.push(entry);
+        }
+        layout.schedule_queues.extend(self.queues.iter().map(|queue| QueueLayout {
+            name: queue.name.clone(),
+            beans: queue.beans.clone(),
+            members: queue.sharers.iter().map(|sharer| name_of(sharer.instance)).collect(),
+            threads: queue.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum)),
+            queue: queue.places.0,
+            member_threads: queue.sharers.iter().map(|sharer| sharer.threads).collect(),
+            alias: queue.alias,
+        }));
+        layout.pools.extend(self.limits.pools.iter().map(|pool| PoolLayout {
+            name: pool.name.clone(),
+            size: pool.size,
+            queue: pool.places.0,
+            global: pool.by_instance.is_empty() && !pool.limits.is_empty(),
+            limits: pool.limits.clone().map(|limit| self.limits.all[limit as usize].name.clone()).collect(),
+        }));
+        layout
+    }
+}
+
+impl Hierarchy {
+    fn level_layouts(&self) -> Vec<LevelLayout> {
+        // Validation keeps these within each level's maximum.
+        let held: Vec<u32> = self.held_back().into_iter().map(|threads| threads as u32).collect();
+        let mut layouts: Vec<LevelLayout> = Vec::new();
+        for (index, level) in self.levels.iter().enumerate() {
+            let from_above = layouts.get(level.parent).map(|above| above.effective_threads - held[level.parent] + level.dedicated);
+            layouts.push(LevelLayout {
+                max_threads: level.max,
+                effective_threads: level.max.min(from_above.unwrap_or(level.max)),
+                dedicated_threads: level.dedicated,
+                shared_threads: level.max - if level.parent == 0 { held[index] } else { level.dedicated },
+                queue: level.queue.0,
+            });
+        }
+        layouts
+    }
+
+    fn app_layouts(&self, levels: &[LevelLayout]) -> Vec<AppLayout> {
+        let listed = self.apps.iter().filter(|app| !app.name.is_empty());
+        let layouts = listed.map(|app| {
+            let mut groups: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+            app.patterns.iter().for_each(|(pattern, &level)| groups.entry(level).or_default().push(pattern.to_string()));
+            let groups = groups.into_iter().map(|(level, patterns)| {
+                let name = self.levels[level].suffix.rsplit('/').next().unwrap_or_default().into();
+                GroupLayout { name, patterns, limits: levels[level] }
+            });
+            AppLayout {
+                name: app.name.clone(),
+                context: if app.context.is_empty() { "/".into() } else { app.context.clone() },
+                limits: (app.level > 0).then(|| levels[app.level]),
+                groups: groups.collect(),
+            }
+        });
+        layouts.collect()
+    }
 }

@@ -1,7 +1,199 @@
 //! A scenario, validated and resolved to indexes, ready for the engine.
 
+mod assumptions;
+mod changes;
+mod events;
+mod finder;
+mod fleet;
+mod keys;
+mod hierarchy;
 pub(crate) mod layout;
+mod limits;
+mod profile;
+mod program;
+mod routing;
+mod sharing;
 mod slo;
+mod traffic;
 
+pub(crate) use changes::{Knob, LevelField};
+pub(crate) use events::{Action, Event, When};
+pub(crate) use fleet::Fleet;
+pub(crate) use hierarchy::{Hierarchy, Level};
 pub(crate) use layout::Layout;
+pub(crate) use limits::{Activity, Limits, Pool};
+pub(crate) use profile::Profile;
+pub(crate) use program::{Call, Instruction, Patience, Program, Target, Timeout};
+pub(crate) use routing::{Route, Routing};
+pub(crate) use sharing::ScheduleQueue;
 pub(crate) use slo::{Metric, Slo};
+pub(crate) use traffic::{Arrivals, Flow, Source, replayed};
+
+use crate::{
+    error::{Error, Result, Warning},
+    scenario::{
+        Fault, Scenario, Spec,
+        spec::{Balancer, DomainPolicy},
+    },
+    units::{Span, Time},
+};
+
+/// Stands for "no such index" where an `Option` would make a hot record larger.
+pub(crate) const NONE: u32 = u32::MAX;
+
+/// The most requests that one command may be expected to simulate.
+pub(crate) const MOST_REQUESTS: f64 = 1e12;
+
+/// Everything that a replication needs, shared by all of them.
+#[derive(Debug)]
+pub(crate) struct Model {
+    pub plan: Plan,
+    pub fleet: Fleet,
+    /// Each server's Web container, if it has one.
+    pub hierarchies: Vec<Option<Hierarchy>>,
+    pub balancer: Balancer,
+    pub routing: Routing,
+    pub queues: Vec<ScheduleQueue>,
+    pub domain_policy: DomainPolicy,
+    pub load_interval: Span,
+    pub program: Program,
+    pub limits: Limits,
+    pub request_names: Vec<String>,
+    pub sources: Vec<Source>,
+    pub flows: Vec<Flow>,
+    pub event_names: Vec<String>,
+    pub events: Vec<Event>,
+    pub slos: Vec<Slo>,
+    pub warnings: Vec<Warning>,
+}
+
+/// The `[run]` table with its defaults filled in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Plan {
+    pub duration: Time,
+    pub warmup: Time,
+    pub replications: u32,
+    pub precision: Option<f64>,
+    pub max_replications: u32,
+    pub seed: u64,
+    pub load: f64,
+}
+
+/// A fault in the scenario itself, or an error from a file that it names.
+enum Refusal {
+    Fault(Fault),
+    Error(Error),
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl Model {
+    pub fn build(scenario: &Scenario) -> Result<Self> {
+        Self::resolve(scenario).map_err(|refusal| match refusal {
+            Refusal::Fault(fault) => scenario.explain(fault),
+            Refusal::Error(error) => error,
+        })
+    }
+
+    fn resolve(scenario: &Scenario) -> Result<Self, Refusal> {
+        let spec = scenario.spec()?;
+        let mut warnings = scenario.warnings().to_vec();
+        let fleet = Fleet::build(&spec)?;
+        let hierarchies = spec.servers.iter().map(|(name, server)| Hierarchy::build(name, server, &mut warnings));
+        let hierarchies = hierarchies.collect::<Result<Vec<_>, _>>()?;
+        let queues = sharing::derive(&spec, &fleet, &mut warnings)?;
+        let mut routing = Routing::new(&fleet, &hierarchies);
+        let mut limits = Limits::new(&fleet, &hierarchies, &queues)?;
+        let mut compiler = program::Compiler::new(&spec, &fleet, &hierarchies, &queues, &mut routing, &mut limits);
+        let entries = compiler.requests()?;
+        let (mut program, usage) = compiler.finish();
+        limits.add_resources(&spec, &fleet, &usage, &mut program)?;
+
+        let traces = traffic::load_traces(scenario, &spec).map_err(Refusal::Error)?;
+        let plan = Plan::build(&spec, &traces)?;
+        let (sources, flows) = traffic::compile(&spec, &plan, &traces, &entries, &mut program, &mut warnings)?;
+        let mut model = Self {
+            plan,
+            fleet,
+            hierarchies,
+            balancer: spec.balancer,
+            routing,
+            queues,
+            domain_policy: spec.domain.policy,
+            load_interval: spec.domain.load_interval.unwrap_or(Span::from_seconds(10.0)),
+            program,
+            limits,
+            request_names: spec.requests.keys().cloned().collect(),
+            sources,
+            flows,
+            event_names: spec.events.keys().cloned().collect(),
+            events: Vec::new(),
+            slos: slo::compile(&spec)?,
+            warnings: Vec::new(),
+        };
+        model.events = events::compile(&spec, &model, &mut warnings)?;
+        model.warnings = warnings;
+        Ok(model)
+    }
+
+    /// The requests that one replication is expected to send.
+    pub fn expected_requests(&self) -> f64 {
+        self.sources.iter().map(|source| source.expected).sum()
+    }
+
+    /// The container of an instance, if it has one.
+    pub fn hierarchy_of(&self, instance: usize) -> Option<&Hierarchy> {
+        self.hierarchies[self.fleet.instances[instance].server].as_ref()
+    }
+}
+
+impl Plan {
+    fn build(spec: &Spec, traces: &traffic::Traces) -> Result<Self, Fault> {
+        let run = &spec.run;
+        let load = run.load.map_or(1.0, |load| load.0);
+        let last_arrival = traces.values().filter_map(|trace| trace.rows.last()).map(|row| row.at).max();
+        let duration = match run.duration {
+            Some(Span::ZERO) => return Err(Fault::new("run.duration", "a run of no length measures nothing", r#"try "10m""#)),
+            Some(duration) => duration,
+            None if traces.len() < spec.traffic.len() => {
+                let fix = r#"add duration = "10m" under [run]"#;
+                return Err(Fault::new("run.duration", "this key is required unless all traffic is traces", fix));
+            }
+            None => traffic::replayed(last_arrival.unwrap_or_default(), load),
+        };
+        if duration > Span::YEAR {
+            let cause = "at this load the trace lasts longer than the limit of a simulated year";
+            return Err(Fault::new("run.load", cause, "raise it, or set run.duration"));
+        }
+        if run.warmup >= duration && run.warmup > Span::ZERO && !spec.traffic.is_empty() {
+            let cause = format!("the warm-up of {} is not less than the duration of {duration}", run.warmup);
+            return Err(Fault::new("run.warmup", cause, "shorten it, or lengthen run.duration"));
+        }
+        if run.precision.is_some_and(|share| share.0 == 0.0) {
+            return Err(Fault::new("run.precision", "no interval has a width of zero", r#"try "2%""#));
+        }
+        let replications = run.replications.map_or(10, |count| count.0);
+        if run.max_replications.is_some_and(|most| most.0 < replications) {
+            let cause = format!("this is below run.replications, which is {replications}");
+            return Err(Fault::new("run.max_replications", cause, "raise it, or lower run.replications"));
+        }
+        Ok(Self {
+            duration: Time::ZERO + duration,
+            warmup: Time::ZERO + run.warmup,
+            replications,
+            precision: run.precision.map(|share| share.0),
+            max_replications: run.max_replications.map_or(replications.max(1000), |count| count.0),
+            seed: run.seed.unwrap_or(1),
+            load,
+        })
+    }
+
+    /// The span that time averages cover.
+    pub fn window(&self) -> Span {
+        self.duration - self.warmup
+    }
+}

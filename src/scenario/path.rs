@@ -7,7 +7,7 @@ use toml::{Table, Value};
 const MOST_SEGMENTS: usize = 48;
 
 /// A path's keys and indexes. Names hold no dots, so quotes around one are only TOML habit.
-pub(super) fn segments(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('.').map(|key| key.strip_prefix('"').and_then(|key| key.strip_suffix('"')).unwrap_or(key))
 }
 

@@ -183,7 +183,7 @@ pub(crate) struct Bean {
 }
 
 /// How Web requests are spread over instances.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Balancer {
     /// How the next instance is picked. Default "round_robin".

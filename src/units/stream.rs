@@ -26,7 +26,7 @@ impl Stream {
         Self(self.0.wrapping_add(salt))
     }
 
-    /// The `n`th of a series of distant parts of this stream.
+    /// The stream of the `n`th request from here.
     #[inline]
     pub fn nth(self, n: u64) -> Self {
         self.salted(n.wrapping_mul(0xd1b5_4a32_d192_ed03))

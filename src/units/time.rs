@@ -8,7 +8,7 @@ use std::{fmt, ops, str::FromStr};
 pub(crate) struct Time(pub u64);
 
 /// A length of time.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Span(pub u64);
 
 const SECOND: u64 = 1_000_000_000;

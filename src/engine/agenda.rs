@@ -1,0 +1,94 @@
+//! What happens next, in the order that the rules give to one instant.
+
+use super::heap::{EMPTY, Heap};
+use crate::units::Time;
+
+/// At one instant, entries are taken in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A job's delay is over.
+    Delay,
+    /// A CPU may have finished a step.
+    Cpu,
+    /// An event ends or begins.
+    Event,
+    /// A crash is detected, or `retain` runs out.
+    Expiry,
+    /// Something is measured.
+    Reading,
+    Timeout,
+    /// A job's backoff or think time is over.
+    Retry,
+    Arrival,
+}
+
+/// A time, a kind, an order among equals and a subject, packed so that one comparison sorts them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry(pub u128);
+
+impl Entry {
+    pub const NONE: Self = Self(EMPTY);
+
+    #[inline]
+    pub fn new(time: Time, kind: Kind, order: u32, subject: u32) -> Self {
+        Self(u128::from(time.0 << 3 | kind as u64) << 64 | u128::from(u64::from(order) << 32 | u64::from(subject)))
+    }
+
+    #[inline]
+    pub fn time(self) -> Time {
+        Time((self.0 >> 67) as u64)
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        use Kind::*;
+        [Delay, Cpu, Event, Expiry, Reading, Timeout, Retry, Arrival][(self.0 >> 64) as usize & 7]
+    }
+
+    #[inline]
+    pub fn order(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub fn subject(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+/// Nothing is ever cancelled. An entry carries a ticket or a time that its subject must still hold.
+#[derive(Default)]
+pub(super) struct Agenda {
+    heap: Heap,
+    /// The top was taken. Most entries lead to another, which then takes its place in one pass.
+    is_top_taken: bool,
+    tickets: u32,
+}
+
+impl Agenda {
+    #[inline]
+    pub fn add(&mut self, entry: Entry) {
+        if std::mem::take(&mut self.is_top_taken) { self.heap.replace_top(entry.0) } else { self.heap.push(entry.0) }
+    }
+
+    #[inline]
+    pub fn peek(&mut self) -> Entry {
+        if std::mem::take(&mut self.is_top_taken) {
+            self.heap.pop();
+        }
+        Entry(self.heap.top())
+    }
+
+    /// Removes the entry that `peek` just gave.
+    #[inline]
+    pub fn take(&mut self) {
+        self.is_top_taken = true;
+    }
+
+    /// A number that rises with each call, and is never zero.
+    #[inline]
+    pub fn ticket(&mut self) -> u32 {
+        self.tickets = self.tickets.wrapping_add(2);
+        self.tickets | 1
+    }
+}

@@ -1,0 +1,94 @@
+//! A 4-ary min-heap of packed keys.
+
+use std::hint::select_unpredictable;
+
+/// Above every real key.
+pub(super) const EMPTY: u128 = u128::MAX;
+
+/// The unused end is filled with `EMPTY`, so that picking the least child needs no branch.
+#[derive(Clone)]
+pub(super) struct Heap {
+    keys: Vec<u128>,
+    len: usize,
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self { keys: vec![EMPTY; 8], len: 0 }
+    }
+}
+
+impl Heap {
+    #[inline]
+    pub fn top(&self) -> u128 {
+        self.keys[0]
+    }
+
+    #[inline]
+    pub fn push(&mut self, key: u128) {
+        if self.len + 5 > self.keys.len() {
+            self.keys.resize(self.len + self.len / 2 + 5, EMPTY);
+        }
+        let mut at = self.len;
+        self.len += 1;
+        while at > 0 && key < self.keys[(at - 1) / 4] {
+            self.keys[at] = self.keys[(at - 1) / 4];
+            at = (at - 1) / 4;
+        }
+        self.keys[at] = key;
+    }
+
+    #[inline]
+    pub fn replace_top(&mut self, key: u128) {
+        let mut at = 0;
+        while 4 * at + 1 < self.len {
+            let first = 4 * at + 1;
+            let c = &self.keys[first..first + 4];
+            let (left, right) = (c[0].min(c[1]), c[2].min(c[3]));
+            let child = select_unpredictable(right < left, 2 + usize::from(c[3] < c[2]), usize::from(c[1] < c[0]));
+            let least = left.min(right);
+            if key <= least {
+                break;
+            }
+            self.keys[at] = least;
+            at = first + child;
+        }
+        self.keys[at] = key;
+    }
+
+    #[inline]
+    pub fn pop(&mut self) {
+        self.len -= 1;
+        let last = std::mem::replace(&mut self.keys[self.len], EMPTY);
+        if self.len > 0 {
+            self.replace_top(last);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::Stream;
+    use std::{cmp::Reverse, collections::BinaryHeap};
+
+    #[test]
+    fn agrees_with_the_standard_heap() {
+        let (mut heap, mut standard, mut stream) = (Heap::default(), BinaryHeap::new(), Stream::default());
+        for _ in 0..20_000 {
+            let (key, choice) = (u128::from(stream.bits() % 1000) << 60, stream.bits() % 5);
+            if standard.is_empty() || choice < 2 {
+                heap.push(key);
+                standard.push(Reverse(key));
+            } else if choice < 4 {
+                heap.pop();
+                standard.pop();
+            } else {
+                heap.replace_top(key);
+                standard.pop();
+                standard.push(Reverse(key));
+            }
+            assert_eq!(heap.top(), standard.peek().map_or(EMPTY, |top| top.0));
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Warnings about a result: signs that its figures would mislead if they were read alone.
+
+use super::{
+    Metric, Replication, Stuck, Summary,
+    group::PooledGroup,
+    interval::{Moments, Student},
+    trend::Growth,
+};
+use crate::{
+    error::{Warning, list},
+    model::{Arrivals, Model},
+};
+use std::collections::BTreeSet;
+
+/// A percentile with fewer samples beyond it is mostly luck.
+const FEWEST_TAIL_SAMPLES: f64 = 10.0;
+const FEWEST_REPLICATIONS_WITH_EVENTS: u32 = 5;
+
+#[derive(Clone)]
+pub(super) struct Diagnosis {
+    queues: Vec<QueueEvidence>,
+    /// How much emptier the start was than the rest, and the rest.
+    early_shortfall: Moments,
+    settled_occupancy: Moments,
+    pub collapsed: u32,
+    stuck: Stuck,
+    /// By event name, the replications in which it began.
+    with_event: Vec<u32>,
+}
+
+#[derive(Clone, Default)]
+struct QueueEvidence {
+    /// Replications that show growth by themselves.
+    growing: u32,
+    /// For each length of stretch: the sum of the replications, and the spread of its two steps.
+    together: [(Growth, [Moments; 2]); 2],
+}
+
+impl QueueEvidence {
+    fn add(&mut self, growths: &[Growth; 2]) {
+        self.growing += u32::from(growths.iter().any(Growth::is_beyond_chance));
+        for ((sum, steps), growth) in self.together.iter_mut().zip(growths) {
+            sum.means.iter_mut().zip(growth.means).for_each(|(sum, mean)| *sum += mean);
+            sum.at_end += growth.at_end;
+            steps.iter_mut().zip(growth.steps()).for_each(|(moments, step)| moments.add(step));
+        }
+    }
+
+    /// Whether the replications agree on growth that is too slow for one alone to show.
+    fn grows_on_average(&self, student: &Student) -> bool {
+        self.together.iter().any(|(sum, steps)| {
+            let count = f64::from(steps[0].count);
+            let mean = Growth { means: sum.means.map(|sum| sum / count), at_end: sum.at_end / count, traffic: 0.0 };
+            mean.is_rising() && steps.iter().all(|step| step.is_positive(student))
+        })
+    }
+}
+
+impl Diagnosis {
+    pub fn new(model: &Model) -> Self {
+        Self {
+            queues: vec![QueueEvidence::default(); model.limits.all.len()],
+            early_shortfall: Moments::default(),
+            settled_occupancy: Moments::default(),
+            collapsed: 0,
+            stuck: Stuck::default(),
+            with_event: vec![0; model.event_names.len()],
+        }
+    }
+
+    pub fn add(&mut self, Replication { trend, stuck, beginnings, .. }: &Replication) {
+        self.queues.iter_mut().zip(&trend.queues).for_each(|(evidence, growths)| evidence.add(growths));
+        self.early_shortfall.add(trend.occupancy[1] - trend.occupancy[0]);
+        self.settled_occupancy.add(trend.occupancy[1]);
+        self.collapsed += u32::from(trend.has_collapsed);
+        self.stuck.locked.extend(&stuck.locked);
+        self.stuck.starved.extend(&stuck.starved);
+        self.stuck.deadlocked.extend(&stuck.deadlocked);
+        self.with_event.iter_mut().zip(beginnings).for_each(|(count, &began)| *count += u32::from(began > 0));
+    }
+
+    pub fn warnings(&self, model: &Model, summary: &Summary, groups: &[PooledGroup]) -> Vec<Warning> {
+        let unstable = self.unstable(model);
+        let short_warmup = self.short_warmup(model).filter(|_| unstable.is_none());
+        let found = [unstable, self.collapse(summary), short_warmup, few_samples(model, summary), self.few_events(model, summary, groups)];
+        self.stuck(model).chain(found.into_iter().flatten()).collect()
+    }
+
+    fn stuck(&self, model: &Model) -> impl Iterator<Item = Warning> {
+        let warn = |limits: &BTreeSet<u32>, code: &str, message: fn(String) -> String| {
+            let names: Vec<&String> = limits.iter().map(|&limit| &model.limits.all[limit as usize].name).collect();
+            (!names.is_empty()).then(|| Warning::new(code, message(list(&names, 8))))
+        };
+        let found = [
+            warn(&self.stuck.deadlocked, "deadlock", |at| {
+                format!(
+                    "Requests deadlocked at {at}: all that hold a thread or slot there wait for another. Enlarge one of \
+                     these, give the wait a timeout, or let fewer requests in at once."
+                )
+            }),
+            warn(&self.stuck.locked, "endless_lock", |at| {
+                format!("Calls wait for ever at {at}, under a lock that never ends. Give the lock's event a `for`.")
+            }),
+            warn(&self.stuck.starved, "starved", |at| {
+                format!("Requests wait for ever at {at}, because every thread is dedicated to others. Leave a shared thread.")
+            }),
+        ];
+        found.into_iter().flatten()
+    }
+
+    fn unstable(&self, model: &Model) -> Option<Warning> {
+        // Replications of a trace have the same bursts, so their agreement proves nothing.
+        let are_independent = !model.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
+        let student = Student::new(0.99);
+        let grows = |evidence: &QueueEvidence| evidence.growing > 0 || are_independent && evidence.grows_on_average(&student);
+        let limits = model.limits.all.iter().zip(&self.queues);
+        let names: Vec<&String> = limits.filter(|(_, evidence)| grows(evidence)).map(|(limit, _)| &limit.name).collect();
+        let message = format!(
+            "The queue at {} is still growing at the end of the run, so latencies depend on the run's length and no SLO \
+             counts as met. Add capacity at the busiest limit, lower the load, or shorten the queue.",
+            list(&names, 4)
+        );
+        (!names.is_empty()).then(|| Warning::new("unstable", message))
+    }
+
+    fn collapse(&self, summary: &Summary) -> Option<Warning> {
+        let message = format!(
+            "In {} of {} replications goodput collapsed and had not recovered at the end, so averages mislead. Look at \
+             the time series; a shorter queue or fewer retries often lets a system recover.",
+            self.collapsed, summary.replications
+        );
+        (self.collapsed > 0).then(|| Warning::new("collapsed", message))
+    }
+
+    fn short_warmup(&self, model: &Model) -> Option<Warning> {
+        let is_steady = |arrivals: &Arrivals| match arrivals {
+            Arrivals::Open { profile, .. } => profile.is_constant(),
+            Arrivals::Closed { .. } => true,
+            Arrivals::Trace { .. } => false,
+        };
+        let has_steady_state = model.events.is_empty() && model.sources.iter().all(|source| is_steady(&source.arrivals));
+        let shortfall = self.early_shortfall.mean / self.settled_occupancy.mean;
+        // An eighth of the run that is 10% emptier moves its averages by over 1%.
+        let matters = has_steady_state && shortfall > 0.1 && self.early_shortfall.is_positive(&Student::new(0.998));
+        matters.then(|| {
+            let enough = model.plan.warmup.seconds() + model.plan.window().seconds() / 4.0;
+            let message = format!(
+                "The system was still filling after the warm-up: {:.0}% emptier at first than later, so the figures are too \
+                 good. Raise run.warmup to about {}s, and run.duration with it.",
+                100.0 * shortfall,
+                enough.ceil()
+            );
+            Warning::new("short_warmup", message)
+        })
+    }
+
+    fn few_events(&self, model: &Model, summary: &Summary, groups: &[PooledGroup]) -> Option<Warning> {
+        let all = summary.replications;
+        let is_few = |seen: u32| seen < FEWEST_REPLICATIONS_WITH_EVENTS.min(all);
+        let mut rare = Vec::new();
+        let mut look_at = |group: usize, metric: Metric, what: String| {
+            let seen = groups[group].ratio(metric, 0.0).with_total;
+            rare.extend((seen > 0 && is_few(seen)).then(|| format!("{what} in {seen}")));
+        };
+        look_at(0, Metric::RejectionRate, "rejections".into());
+        if summary.total.offered - summary.total.ok > summary.total.rejected {
+            look_at(0, Metric::ErrorRate, "errors".into());
+        }
+        for request in model.slos.iter().filter_map(|slo| slo.request).collect::<BTreeSet<_>>() {
+            look_at(1 + request, Metric::ErrorRate, format!("errors of {}", model.request_names[request]));
+        }
+        let random: BTreeSet<usize> = model.events.iter().filter(|event| event.is_random()).map(|event| event.name).collect();
+        let seldom = random.into_iter().filter(|&name| is_few(self.with_event[name]));
+        rare.extend(seldom.map(|name| format!("the event {} in {}", model.event_names[name], self.with_event[name])));
+        let message = format!(
+            "Of {all} replications, few saw these: {}. Their rates are rough. Raise run.duration or run.replications.",
+            list(&rare, 6)
+        );
+        (!rare.is_empty()).then(|| Warning::new("few_events", message))
+    }
+}
+
+/// Looks at each percentile that an SLO names, and at every p99.
+fn few_samples(model: &Model, summary: &Summary) -> Option<Warning> {
+    let everywhere = (0..model.request_names.len()).filter(|_| model.request_names.len() > 1).map(Some).chain([None]);
+    let of_slos = model.slos.iter().flat_map(|slo| slo.targets.iter().map(|&(metric, _)| (slo.request, metric)));
+    let wanted: BTreeSet<(Option<usize>, Metric)> = everywhere.map(|request| (request, Metric::P99)).chain(of_slos).collect();
+    let thin = wanted.into_iter().filter_map(|(request, metric)| {
+        let name = request.map(|request| model.request_names[request].as_str());
+        let ok = name.map_or(summary.total.ok, |name| summary.requests[name].ok);
+        let is_thin = ok > 0 && ok as f64 * metric.share_beyond()? < FEWEST_TAIL_SAMPLES;
+        is_thin.then(|| format!("{} of {} ({ok} ok)", metric.label(), name.unwrap_or("all requests")))
+    });
+    let thin: Vec<String> = thin.collect();
+    let message = format!(
+        "Fewer than ten samples lie beyond {}, so that percentile is rough. Raise run.duration or run.replications.",
+        list(&thin, 4)
+    );
+    (!thin.is_empty()).then(|| Warning::new("few_samples", message))
+}

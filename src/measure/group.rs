@@ -1,0 +1,160 @@
+//! The figures of a set of requests: all of them, one type, or one source.
+
+use super::{
+    Estimate, Metric, Outcome, Stats,
+    histogram::Histogram,
+    interval::{Moments, Ratio, Student},
+};
+use crate::model::{Flow, Model};
+
+/// The shares of `Metric::PERCENTILES`.
+const PERCENTILES: [f64; 5] = [0.5, 0.9, 0.95, 0.99, 0.999];
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Counts {
+    pub outcomes: [u64; 5],
+    pub attempts: u64,
+    /// Ok outcomes that ended between the warm-up and the duration.
+    pub goodput: u64,
+    /// Of ok requests, in nanoseconds.
+    pub latency: f64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Tally {
+    pub counts: Counts,
+    pub histogram: Histogram,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: &Self) {
+        let (counts, more) = (&mut self.counts, &other.counts);
+        counts.outcomes.iter_mut().zip(more.outcomes).for_each(|(count, more)| *count += more);
+        counts.attempts += more.attempts;
+        counts.goodput += more.goodput;
+        counts.latency += more.latency;
+        self.histogram.merge(&other.histogram);
+    }
+}
+
+/// One set of requests in one replication.
+pub(super) struct Group {
+    pub tally: Tally,
+    sample: Sample,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Sample {
+    counts: Counts,
+    percentiles: Option<[f64; 5]>,
+}
+
+impl Group {
+    /// The groups that a flow's requests belong to.
+    pub fn indexes(model: &Model, flow: &Flow) -> [usize; 3] {
+        [0, 1 + flow.request as usize, 1 + model.request_names.len() + flow.source as usize]
+    }
+}
+
+impl From<Tally> for Group {
+    fn from(tally: Tally) -> Self {
+        let percentiles = tally.histogram.quantiles(&PERCENTILES).and_then(|found| found.try_into().ok());
+        Self { sample: Sample { counts: tally.counts, percentiles }, tally }
+    }
+}
+
+impl Counts {
+    pub fn offered(&self) -> u64 {
+        self.outcomes.iter().sum()
+    }
+
+    /// A metric's total and base, if it is a ratio of the two.
+    fn ratio(&self, metric: Metric, window_s: f64) -> Option<(f64, f64)> {
+        let (offered, ok) = (self.offered() as f64, self.outcomes[Outcome::Ok as usize] as f64);
+        match metric {
+            Metric::Throughput => Some((self.goodput as f64, window_s)),
+            Metric::RejectionRate => Some((self.outcomes[Outcome::Rejected as usize] as f64, offered)),
+            Metric::ErrorRate => Some((offered - ok, offered)),
+            Metric::Mean => Some((self.latency / 1e6, ok)),
+            _ => None,
+        }
+    }
+}
+
+impl Sample {
+    fn value(&self, metric: Metric, window_s: f64) -> Option<f64> {
+        match self.counts.ratio(metric, window_s) {
+            Some((total, base)) => (base > 0.0).then(|| total / base),
+            None => Some(self.percentiles?[Metric::PERCENTILES.iter().position(|&known| known == metric)?]),
+        }
+    }
+}
+
+/// One set of requests over all replications.
+#[derive(Debug, Clone, Default)]
+pub(super) struct PooledGroup {
+    pub tally: Tally,
+    samples: Vec<Sample>,
+}
+
+impl PooledGroup {
+    pub fn add(&mut self, group: &Group) {
+        self.tally.merge(&group.tally);
+        self.samples.push(group.sample);
+    }
+
+    pub fn ratio(&self, metric: Metric, window_s: f64) -> Ratio {
+        self.ratio_of(|counts| counts.ratio(metric, window_s).unwrap_or_default())
+    }
+
+    fn ratio_of(&self, pair: impl Fn(&Counts) -> (f64, f64)) -> Ratio {
+        let mut ratio = Ratio::default();
+        self.samples.iter().map(|sample| pair(&sample.counts)).for_each(|(total, base)| ratio.add(total, base));
+        ratio
+    }
+
+    /// Everything but where the time went. `burst` is how many errors may come at once.
+    pub fn stats(&self, window_s: f64, burst: f64, student: &Student) -> Stats {
+        let pooled = self.tally.histogram.quantiles(&PERCENTILES);
+        let [p50_ms, p90_ms, p95_ms, p99_ms, p999_ms] = std::array::from_fn(|i| {
+            let Some(value) = pooled.as_ref().map(|pooled| pooled[i]) else { return Estimate::default() };
+            let moments: Moments = self.samples.iter().filter_map(|sample| Some(sample.percentiles?[i])).collect();
+            Estimate::around(value, moments.half_width(value, student)).at_least_zero()
+        });
+        let counts = &self.tally.counts;
+        let [ok, rejected, failed, timed_out, unfinished] = counts.outcomes;
+        Stats {
+            offered: counts.offered(),
+            ok,
+            rejected,
+            failed,
+            timed_out,
+            unfinished,
+            attempts: counts.attempts,
+            throughput_per_s: self.ratio(Metric::Throughput, window_s).estimate(student),
+            rejection_rate: self.ratio(Metric::RejectionRate, window_s).rate_estimate(burst, student),
+            error_rate: self.ratio(Metric::ErrorRate, window_s).rate_estimate(burst, student),
+            mean_ms: self.ratio(Metric::Mean, window_s).estimate(student),
+            p50_ms,
+            p90_ms,
+            p95_ms,
+            p99_ms,
+            p999_ms,
+            attempts_per_request: self.ratio_of(|counts| (counts.attempts as f64, counts.offered() as f64)).estimate(student),
+            time: Vec::new(),
+        }
+    }
+
+    /// This less `baseline`, paired by replication. Each comes with its measured seconds.
+    pub fn minus(&self, baseline: &Self, windows_s: [f64; 2], student: &Student) -> [(Metric, Estimate); 9] {
+        let stats = [self.stats(windows_s[0], 0.0, student), baseline.stats(windows_s[1], 0.0, student)];
+        Metric::ALL.map(|metric| {
+            let (Some(own), Some(base)) = (stats[0].get(metric).value, stats[1].get(metric).value) else {
+                return (metric, Estimate::default());
+            };
+            let pairs = self.samples.iter().zip(&baseline.samples);
+            let paired = pairs.filter_map(|(a, b)| Some(a.value(metric, windows_s[0])? - b.value(metric, windows_s[1])?));
+            (metric, Estimate::around(own - base, Moments::from_iter(paired).half_width(own - base, student)))
+        })
+    }
+}

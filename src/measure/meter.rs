@@ -1,0 +1,150 @@
+//! The counters of one limit. Mechanisms keep their busy and waiting counts here, so the two cannot differ.
+
+use crate::units::{Span, Time};
+
+/// A level, and its integral over time.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Gauge {
+    level: u32,
+    max: u32,
+    /// The times of all falls less those of all rises, so that a change is one addition.
+    moment: i128,
+}
+
+impl Gauge {
+    #[inline]
+    pub fn level(&self) -> u32 {
+        self.level
+    }
+
+    #[inline]
+    pub fn rise(&mut self, now: Time) {
+        self.level += 1;
+        self.max = self.max.max(self.level);
+        self.moment -= i128::from(now.0);
+    }
+
+    #[inline]
+    pub fn fall(&mut self, now: Time) {
+        self.level -= 1;
+        self.moment += i128::from(now.0);
+    }
+
+    pub fn set(&mut self, now: Time, level: u32) {
+        self.moment += (i128::from(self.level) - i128::from(level)) * i128::from(now.0);
+        (self.level, self.max) = (level, self.max.max(level));
+    }
+
+    /// The integral from time 0, in nanoseconds.
+    pub fn area(&self, now: Time) -> f64 {
+        (self.moment + i128::from(self.level) * i128::from(now.0)) as f64
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Meter {
+    busy: Gauge,
+    pub queue: Gauge,
+    limit: u32,
+    /// The larger of the limit and the busy count, which differ only after a limit is lowered.
+    capacity: Gauge,
+    /// These cover counted requests only.
+    pub(super) started: u64,
+    pub(super) waited: f64,
+    pub(super) rejected: u64,
+    pub(super) wasted: f64,
+}
+
+/// A meter's integrals at one instant.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Reading {
+    pub busy: f64,
+    pub queue: f64,
+    pub capacity: f64,
+    pub waiting: u32,
+    pub started: u64,
+}
+
+impl Meter {
+    pub fn new(limit: u32) -> Self {
+        let mut meter = Self::default();
+        meter.set_limit(Time::ZERO, limit);
+        meter
+    }
+
+    #[inline]
+    pub fn busy(&self) -> u32 {
+        self.busy.level
+    }
+
+    #[inline]
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+
+    #[inline]
+    pub fn take(&mut self, now: Time) {
+        self.busy.rise(now);
+        if self.busy.level > self.limit {
+            self.capacity.rise(now);
+        }
+    }
+
+    #[inline]
+    pub fn give_back(&mut self, now: Time) {
+        if self.busy.level > self.limit {
+            self.capacity.fall(now);
+        }
+        self.busy.fall(now);
+    }
+
+    /// Returns the limit that it had.
+    pub fn set_limit(&mut self, now: Time, limit: u32) -> u32 {
+        self.capacity.set(now, limit.max(self.busy.level));
+        std::mem::replace(&mut self.limit, limit)
+    }
+
+    #[inline]
+    pub fn count_start(&mut self, wait: Span) {
+        self.started += 1;
+        self.waited += wait.nanos();
+    }
+
+    pub fn count_rejection(&mut self) {
+        self.rejected += 1;
+    }
+
+    pub fn count_waste(&mut self, held: Span) {
+        self.wasted += held.nanos();
+    }
+
+    pub(super) fn read(&self, now: Time) -> Reading {
+        let (busy, queue, capacity) = (self.busy.area(now), self.queue.area(now), self.capacity.area(now));
+        Reading { busy, queue, capacity, waiting: self.queue.level, started: self.started }
+    }
+
+    /// Forgets the peaks of the warm-up.
+    pub(super) fn reset_peaks(&mut self) {
+        (self.busy.max, self.queue.max) = (self.busy.level, self.queue.level);
+    }
+
+    pub(super) fn peaks(&self) -> (u32, u32) {
+        (self.busy.max, self.queue.max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn capacity_follows_busy_threads_above_a_lowered_limit() {
+        let mut meter = Meter::new(4);
+        (0..3).for_each(|_| meter.take(Time(10)));
+        meter.set_limit(Time(20), 1);
+        [30, 40, 50].into_iter().for_each(|at| meter.give_back(Time(at)));
+        let reading = meter.read(Time(60));
+        assert_eq!(reading.busy, 3.0 * 20.0 + 2.0 * 10.0 + 10.0);
+        assert_eq!(reading.capacity, 4.0 * 20.0 + 3.0 * 10.0 + 2.0 * 10.0 + 20.0);
+    }
+}

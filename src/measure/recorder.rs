@@ -1,0 +1,213 @@
+//! What one replication records while it runs. Its memory does not grow with the run's length.
+
+use super::{
+    Period,
+    group::{Group, Tally},
+    meter::{Meter, Reading},
+    series::SeriesRecorder,
+    trend::{SLICES, Slice, Trend},
+};
+use crate::{
+    model::Model,
+    units::{Span, Time},
+};
+use std::collections::BTreeSet;
+
+/// How a request ended, as its client saw it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    #[default]
+    Ok,
+    Rejected,
+    Failed,
+    TimedOut,
+    Unfinished,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        ["ok", "rejected", "failed", "timed_out", "unfinished"][self as usize]
+    }
+}
+
+/// Running totals of all requests, those of the warm-up included.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Totals {
+    pub arrived: u64,
+    pub outcomes: [u64; 5],
+    /// Of ok requests, in nanoseconds.
+    pub latency: f64,
+}
+
+/// The limits at which work was left for good.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Stuck {
+    /// Schedule queues under a lock that never ends.
+    pub locked: BTreeSet<u32>,
+    /// Limits whose requests can never get a thread, though nothing holds one.
+    pub starved: BTreeSet<u32>,
+    /// Limits whose holders all wait in turn.
+    pub deadlocked: BTreeSet<u32>,
+}
+
+pub(crate) struct Recorder<'a> {
+    model: &'a Model,
+    /// By flow.
+    tallies: Vec<Tally>,
+    /// Nanoseconds by flow, then by part.
+    parts: Vec<f64>,
+    part_count: usize,
+    totals: Totals,
+    /// Between the warm-up and the duration.
+    is_measuring: bool,
+    slices: Vec<Slice>,
+    series: Option<SeriesRecorder>,
+    recoveries: Vec<(usize, Option<Span>)>,
+    /// By event name.
+    beginnings: Vec<u64>,
+}
+
+/// One replication, reduced to what the pooled result needs.
+pub(crate) struct Replication {
+    /// All requests, then each request type, then each source.
+    pub(super) groups: Vec<Group>,
+    pub(super) parts: Vec<f64>,
+    pub(super) limits: Vec<LimitSample>,
+    pub(super) trend: Trend,
+    pub(super) series: Option<SeriesRecorder>,
+    /// Each ending's event name, and the time until its backlog was cleared.
+    pub(super) recoveries: Vec<(usize, Option<Span>)>,
+    pub(super) beginnings: Vec<u64>,
+    pub(super) stuck: Stuck,
+}
+
+pub(super) struct LimitSample {
+    /// At the warm-up and at the duration.
+    pub readings: [Reading; 2],
+    pub meter: Meter,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(model: &'a Model, with_series: bool) -> Self {
+        let part_count = model.limits.parts.len();
+        Self {
+            model,
+            tallies: vec![Tally::default(); model.flows.len()],
+            parts: vec![0.0; model.flows.len() * part_count],
+            part_count,
+            totals: Totals::default(),
+            is_measuring: false,
+            slices: Vec::new(),
+            series: with_series.then(|| SeriesRecorder::new(model)),
+            recoveries: Vec::new(),
+            beginnings: vec![0; model.event_names.len()],
+        }
+    }
+
+    #[inline]
+    pub fn arrive(&mut self) {
+        self.totals.arrived += 1;
+    }
+
+    /// Time that a counted request's client spent waiting on `part`.
+    #[inline]
+    pub fn spend(&mut self, flow: u32, part: u32, time: Span) {
+        self.parts[flow as usize * self.part_count + part as usize] += time.nanos();
+    }
+
+    #[inline]
+    pub fn end(&mut self, flow: u32, is_counted: bool, outcome: Outcome, latency: Span, attempts: u16) {
+        let tally = &mut self.tallies[flow as usize];
+        self.totals.outcomes[outcome as usize] += 1;
+        if is_counted {
+            tally.counts.outcomes[outcome as usize] += 1;
+            tally.counts.attempts += u64::from(attempts);
+        }
+        if outcome != Outcome::Ok {
+            return;
+        }
+        self.totals.latency += latency.nanos();
+        tally.counts.goodput += u64::from(self.is_measuring);
+        if let Some(series) = &mut self.series {
+            series.record(latency);
+        }
+        if is_counted {
+            tally.counts.latency += latency.nanos();
+            tally.histogram.record(latency);
+        }
+    }
+
+    pub fn event_began(&mut self, event: usize, now: Time, end: Option<Time>) {
+        let event = &self.model.events[event];
+        self.beginnings[event.name] += 1;
+        if let Some(series) = &mut self.series {
+            series.add_period(|| Period {
+                event: self.model.event_names[event.name].clone(),
+                action: event.action.key(),
+                start_s: now.seconds(),
+                end_s: end.map(Time::seconds),
+                random: event.is_random(),
+            });
+        }
+    }
+
+    /// Opens the record of an event's recovery, and returns its index.
+    pub fn event_ended(&mut self, event: usize) -> usize {
+        self.recoveries.push((self.model.events[event].name, None));
+        self.recoveries.len() - 1
+    }
+
+    pub fn recovered(&mut self, record: usize, after: Span) {
+        self.recoveries[record].1 = Some(after);
+    }
+
+    fn next_slice(&self) -> Option<Time> {
+        let (plan, taken) = (&self.model.plan, self.slices.len());
+        (taken <= SLICES).then(|| plan.warmup + Span(plan.window().0 * taken as u64 / SLICES as u64))
+    }
+
+    /// When the meters must next be read.
+    pub fn next_reading(&self) -> Option<Time> {
+        self.next_slice().into_iter().chain(self.series.as_ref().and_then(SeriesRecorder::next_reading)).min()
+    }
+
+    /// Takes every reading that is due. `meters` are in the order of the model's limits.
+    pub fn read(&mut self, now: Time, meters: &mut [&mut Meter]) {
+        let readings: Vec<Reading> = meters.iter().map(|meter| meter.read(now)).collect();
+        if let Some(series) = self.series.as_mut().filter(|series| series.next_reading() == Some(now)) {
+            series.close_step(self.totals, &readings);
+        }
+        while self.next_slice() == Some(now) {
+            if self.slices.is_empty() {
+                meters.iter_mut().for_each(|meter| meter.reset_peaks());
+            }
+            self.slices.push(Slice { at: now, totals: self.totals, readings: readings.clone() });
+            self.is_measuring = self.slices.len() <= SLICES;
+        }
+    }
+
+    pub fn finish(mut self, meters: &[&mut Meter], stuck: Stuck) -> Replication {
+        let model = self.model;
+        let mut tallies = vec![Tally::default(); 1 + model.request_names.len() + model.sources.len()];
+        for (flow, tally) in model.flows.iter().zip(&self.tallies) {
+            Group::indexes(model, flow).into_iter().for_each(|group| tallies[group].merge(tally));
+        }
+        let (first, last) = (&self.slices[0].readings, &self.slices[SLICES].readings);
+        let limits = meters.iter().enumerate().map(|(i, meter)| LimitSample { readings: [first[i], last[i]], meter: (*meter).clone() });
+        let trend = Trend::of(&self.slices);
+        // A backlog can clear for a moment before the retries bring it back for good.
+        if let Some((_, after)) = self.recoveries.last_mut().filter(|_| trend.has_collapsed) {
+            *after = None;
+        }
+        Replication {
+            groups: tallies.into_iter().map(Group::from).collect(),
+            parts: self.parts,
+            limits: limits.collect(),
+            trend,
+            series: self.series,
+            recoveries: self.recoveries,
+            beginnings: self.beginnings,
+            stuck,
+        }
+    }
+}

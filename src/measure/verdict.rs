@@ -1,0 +1,44 @@
+//! SLOs against what was measured.
+
+use super::{Estimate, SloResult, Summary, TargetResult, Verdict};
+use crate::model::{Model, Slo};
+use std::collections::BTreeMap;
+
+fn verdict(measured: Estimate, target: f64, is_unstable: bool) -> Verdict {
+    match measured.low.zip(measured.high) {
+        Some((low, _)) if low > target => Verdict::Missed,
+        Some((_, high)) if high <= target && !is_unstable => Verdict::Met,
+        _ => Verdict::Unclear,
+    }
+}
+
+pub(super) fn judge(model: &Model, summary: &Summary) -> BTreeMap<String, SloResult> {
+    let is_unstable = summary.has_warning("unstable");
+    let judge_one = |slo: &Slo| {
+        let request = slo.request.map(|request| model.request_names[request].clone());
+        let stats = request.as_ref().map_or(&summary.total, |name| &summary.requests[name]);
+        let targets = slo.targets.iter().map(|&(metric, target)| {
+            let measured = stats.get(metric);
+            TargetResult { metric, target, measured, verdict: verdict(measured, target, is_unstable) }
+        });
+        let targets: Vec<TargetResult> = targets.collect();
+        let verdict = targets.iter().map(|target| target.verdict).max().unwrap_or(Verdict::Unclear);
+        (slo.name.clone(), SloResult { verdict, request, targets })
+    };
+    model.slos.iter().map(judge_one).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_interval_decides() {
+        let measured = Estimate::around(100.0, Some(10.0));
+        let verdicts = [89.0, 90.0, 109.0, 110.0].map(|target| verdict(measured, target, false));
+        assert_eq!(verdicts, [Verdict::Missed, Verdict::Unclear, Verdict::Unclear, Verdict::Met]);
+        assert_eq!(verdict(measured, 500.0, true), Verdict::Unclear);
+        assert_eq!(verdict(measured, 50.0, true), Verdict::Missed);
+        assert_eq!(verdict(Estimate::around(100.0, None), 50.0, false), Verdict::Unclear);
+    }
+}

@@ -1,0 +1,141 @@
+//! Crashes, slowdowns, locks and changes, and when they happen.
+
+use super::{Knob, Model, changes, fleet::Named, keys};
+use crate::{
+    error::Warning,
+    scenario::{Fault, Spec, spec, spec::LockMode},
+    units::{Distribution, Span, Time},
+};
+use std::{collections::BTreeSet, ops::Range};
+
+/// Expected in one replication.
+const MOST_OCCURRENCES: f64 = 1e6;
+
+/// Something that begins and may end. A random event on a server is one of these for each instance.
+#[derive(Debug, Clone)]
+pub(crate) struct Event {
+    /// An index into `Model::event_names`.
+    pub name: usize,
+    /// The name of its random stream.
+    pub stream: String,
+    pub when: When,
+    pub lasts: Option<Distribution>,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum When {
+    At(Time),
+    Every(Distribution),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Action {
+    Crash(Range<usize>),
+    CrashDaemon(usize),
+    Slow(Range<usize>, f64),
+    SlowPool(usize, f64),
+    Lock(Vec<usize>, LockMode),
+    Set(Vec<(Knob, u32)>),
+}
+
+impl Action {
+    /// Its key in the scenario.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Crash(_) | Self::CrashDaemon(_) => "crash",
+            Self::Slow(..) | Self::SlowPool(..) => "slow",
+            Self::Lock(..) => "lock",
+            Self::Set(_) => "set",
+        }
+    }
+
+    /// One action for each instance, with that instance.
+    fn apart(&self) -> Option<Vec<(usize, Self)>> {
+        match self {
+            Self::Crash(instances) => Some(instances.clone().map(|i| (i, Self::Crash(i..i + 1))).collect()),
+            Self::Slow(instances, factor) => Some(instances.clone().map(|i| (i, Self::Slow(i..i + 1, *factor))).collect()),
+            _ => None,
+        }
+    }
+}
+
+impl Event {
+    /// Whether its times differ between replications.
+    pub fn is_random(&self) -> bool {
+        matches!(self.when, When::Every(_)) || !matches!(self.lasts, None | Some(Distribution::Constant(_)))
+    }
+}
+
+/// The events in order of name.
+pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<Vec<Event>, Fault> {
+    let (mut events, mut occurrences) = (Vec::new(), 0.0);
+    for (index, (name, written)) in spec.events.iter().enumerate() {
+        let path = format!("events.{name}");
+        keys::one_of(&path, "an event", &[("at", written.at.is_some()), ("every", written.every.is_some())])?;
+        let action = action(&path, written, spec, model, warnings)?;
+        let when = written.every.clone().map_or(When::At(Time::ZERO + written.at.unwrap_or_default()), When::Every);
+        let event = Event { name: index, stream: path.clone(), when, lasts: written.lasts.clone(), action };
+        let before = events.len();
+        match event.action.apart().filter(|_| written.every.is_some()) {
+            Some(actions) => events.extend(actions.into_iter().map(|(instance, action)| {
+                Event { stream: format!("{path}/{}", model.fleet.instances[instance].name), action, ..event.clone() }
+            })),
+            None => events.push(event),
+        }
+        if let Some(every) = &written.every {
+            if every.mean() == Span::ZERO {
+                let cause = "an event every 0s would stop the clock";
+                return Err(Fault::new(path + ".every", cause, r#"give the time between events, such as "10m""#));
+            }
+            let cycle = written.lasts.as_ref().map_or(f64::INFINITY, |lasts| lasts.mean().seconds()) + every.mean().seconds();
+            occurrences += (events.len() - before) as f64 * (1.0 + model.plan.duration.seconds() / cycle);
+            if occurrences > MOST_OCCURRENCES {
+                let cause = format!("about {occurrences:.0} events would happen, over the limit of a million in a replication");
+                return Err(Fault::new(path + ".every", cause, "lengthen it, or shorten run.duration"));
+            }
+        }
+    }
+    changes::check_sequence(&events, model)?;
+    Ok(events)
+}
+
+fn action(path: &str, event: &spec::Event, spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<Action, Fault> {
+    let actions = [
+        ("crash", event.crash.is_some()),
+        ("slow", event.slow.is_some()),
+        ("set", event.set.is_some()),
+        ("lock", event.lock.is_some()),
+    ];
+    let key = keys::one_of(path, "an event", &actions)?;
+    keys::check_companions(path, key, &[("factor", event.factor.is_some(), &["slow"]), ("mode", event.mode.is_some(), &["lock"])])?;
+    let (fleet, at) = (&model.fleet, format!("{path}.{key}"));
+    if let Some(name) = &event.crash {
+        return match (fleet.instances_named(name), fleet.find(name)) {
+            (Some(instances), _) => Ok(Action::Crash(instances)),
+            (_, Some(Named::Daemon(daemon))) => Ok(Action::CrashDaemon(daemon)),
+            _ => Err(Fault::unknown(at, "instance, server or daemon", name, fleet.names_with(|n| matches!(n, Named::Daemon(_))))),
+        };
+    }
+    if let Some(name) = &event.slow {
+        let missing = || Fault::new(path, "the key factor is required with slow", "add it, such as factor = 10");
+        let factor = event.factor.ok_or_else(missing)?.0;
+        return match (fleet.instances_named(name), fleet.find(name)) {
+            (Some(instances), _) => Ok(Action::Slow(instances, factor)),
+            (_, Some(Named::Pool(pool))) => Ok(Action::SlowPool(pool, factor)),
+            _ => Err(Fault::unknown(at, "instance, server or pool", name, fleet.names_with(|n| matches!(n, Named::Pool(_))))),
+        };
+    }
+    if let Some(name) = &event.lock {
+        let missing = || Fault::new(path, "the key mode is required with lock", r#"add mode = "entrance", "exit" or "both""#);
+        let mode = event.mode.ok_or_else(missing)?;
+        let named = model.queues.iter().enumerate().filter(|(_, queue)| queue.queue_name == *name || queue.name == *name);
+        let queues: Vec<usize> = named.map(|(index, _)| index).collect();
+        if queues.is_empty() {
+            let known: BTreeSet<&String> = model.queues.iter().map(|queue| &queue.queue_name).collect();
+            return Err(Fault::unknown(at, "schedule queue", name, known));
+        }
+        return Ok(Action::Lock(queues, mode));
+    }
+    changes::compile(&at, event.set.as_ref().unwrap_or(&toml::Table::new()), spec, model, warnings).map(Action::Set)
+}

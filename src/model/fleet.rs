@@ -1,0 +1,145 @@
+//! Servers, their instances and their daemons, and the one namespace that they share with pools.
+
+use crate::{
+    scenario::{Fault, Spec},
+    units::Span,
+};
+use std::{collections::BTreeMap, ops::Range};
+
+const MOST_INSTANCES: usize = 10_000;
+
+#[derive(Debug)]
+pub(crate) struct Fleet {
+    pub servers: Vec<Server>,
+    /// By server name, then number.
+    pub instances: Vec<Instance>,
+    pub daemons: Vec<Daemon>,
+    names: BTreeMap<String, Named>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Server {
+    pub name: String,
+    pub instances: Range<usize>,
+    pub daemon: Option<usize>,
+    pub cores: Option<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Instance {
+    pub name: String,
+    pub server: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Daemon {
+    pub name: String,
+    pub retain: Span,
+}
+
+/// What a name stands for, with its index.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Named {
+    Server(usize),
+    Instance(usize),
+    Daemon(usize),
+    Pool(usize),
+}
+
+impl Fleet {
+    pub(super) fn build(spec: &Spec) -> Result<Self, Fault> {
+        check_table_names(spec)?;
+        let mut fleet = Self { servers: Vec::new(), instances: Vec::new(), daemons: Vec::new(), names: BTreeMap::new() };
+        for (index, (name, server)) in spec.servers.iter().enumerate() {
+            let path = format!("servers.{name}");
+            let instances = fleet.instances.len()..fleet.instances.len() + server.count.0 as usize;
+            if instances.end > MOST_INSTANCES {
+                let cause = format!("this makes {} instances, over the limit of {MOST_INSTANCES}", instances.end);
+                return Err(Fault::new(path + ".count", cause, "simulate a part of the fleet, with its part of the load"));
+            }
+            fleet.claim(&path, name, Named::Server(index))?;
+            for (number, instance) in (1..).zip(instances.clone()) {
+                fleet.instances.push(Instance { name: format!("{name}-{number}"), server: index });
+                fleet.claim(&path, &format!("{name}-{number}"), Named::Instance(instance))?;
+            }
+            let daemon = server.daemon();
+            let is_needed = server.daemon.is_some() || !server.ejb_apps.is_empty() || spec.daemons.contains_key(daemon);
+            if is_needed && !matches!(fleet.find(daemon), Some(Named::Daemon(_))) {
+                check_name(&format!("{path}.daemon"), daemon)?;
+                fleet.claim(&format!("{path}.daemon"), daemon, Named::Daemon(fleet.daemons.len()))?;
+                let retain = spec.daemons.get(daemon).map(|settings| settings.retain).unwrap_or_default();
+                fleet.daemons.push(Daemon { name: daemon.into(), retain });
+            }
+            fleet.servers.push(Server { name: name.clone(), instances, daemon: None, cores: server.cores.map(|n| n.0) });
+        }
+        for (index, server) in spec.servers.values().enumerate() {
+            if let Some(Named::Daemon(daemon)) = fleet.find(server.daemon()) {
+                fleet.servers[index].daemon = Some(daemon);
+            }
+        }
+        if let Some(name) = spec.daemons.keys().find(|name| !matches!(fleet.find(name), Some(Named::Daemon(_)))) {
+            let fix = format!("add daemon = {name:?} to a server, or correct the name");
+            return Err(Fault::new(format!("daemons.{name}"), "no server names this daemon", fix));
+        }
+        for (index, name) in spec.pools.keys().enumerate() {
+            fleet.claim(&format!("pools.{name}"), name, Named::Pool(index))?;
+        }
+        Ok(fleet)
+    }
+
+    fn claim(&mut self, path: &str, name: &str, named: Named) -> Result<(), Fault> {
+        if name == "cpu" || self.names.insert(name.into(), named).is_some() {
+            let fix = "rename it: servers, instances, pools and daemons need different names, and none may be cpu";
+            return Err(Fault::new(path, format!("the name {name:?} is taken"), fix));
+        }
+        Ok(())
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Named> {
+        self.names.get(name).copied()
+    }
+
+    /// The instance of this name, or all instances of the server of this name.
+    pub(super) fn instances_named(&self, name: &str) -> Option<Range<usize>> {
+        match self.find(name)? {
+            Named::Server(server) => Some(self.servers[server].instances.clone()),
+            Named::Instance(instance) => Some(instance..instance + 1),
+            _ => None,
+        }
+    }
+
+    /// The names of all servers and instances, and of whatever else `also` accepts.
+    pub(super) fn names_with(&self, also: fn(Named) -> bool) -> impl Iterator<Item = &String> {
+        let wanted = move |named: Named| matches!(named, Named::Server(_) | Named::Instance(_)) || also(named);
+        self.names.iter().filter(move |(_, named)| wanted(**named)).map(|(name, _)| name)
+    }
+}
+
+fn check_name(path: &str, name: &str) -> Result<(), Fault> {
+    if name.is_empty() || name.contains(['.', '/', '@', '#']) {
+        let fix = "rename it: a name is not empty, and holds no '.', '/', '@' or '#'";
+        return Err(Fault::new(path, format!("{name:?} cannot be a name"), fix));
+    }
+    Ok(())
+}
+
+fn check_table_names(spec: &Spec) -> Result<(), Fault> {
+    fn check<'a>(parent: &str, mut names: impl Iterator<Item = &'a String>) -> Result<(), Fault> {
+        names.try_for_each(|name| check_name(&format!("{parent}.{name}"), name))
+    }
+    check("servers", spec.servers.keys())?;
+    check("pools", spec.pools.keys())?;
+    check("requests", spec.requests.keys())?;
+    check("traffic", spec.traffic.keys())?;
+    check("events", spec.events.keys())?;
+    check("slos", spec.slos.keys())?;
+    check("variants", spec.variants.keys())?;
+    for (name, server) in &spec.servers {
+        check(&format!("servers.{name}.apps"), server.apps.keys())?;
+        check(&format!("servers.{name}.ejb_apps"), server.ejb_apps.keys())?;
+        for (app_name, app) in &server.apps {
+            check(&format!("servers.{name}.apps.{app_name}.groups"), app.groups.keys())?;
+        }
+    }
+    Ok(())
+}

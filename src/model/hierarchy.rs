@@ -1,0 +1,221 @@
+//! One server's Web container: its levels of thread limits, and the rules that they must keep.
+
+use super::routing::Pattern;
+use crate::{
+    error::Warning,
+    scenario::{Fault, spec},
+    units::QueueSize,
+};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Hierarchy {
+    /// The container, then each limited application followed by its groups.
+    pub levels: Vec<Level>,
+    pub apps: Vec<App>,
+    pub max_connections: Option<u32>,
+    pub backlog: QueueSize,
+}
+
+/// The container, a limited application or a URL group.
+#[derive(Debug, Clone)]
+pub(crate) struct Level {
+    /// What follows the instance in its limit's name: "", "/shop" or "/shop/pdf".
+    pub suffix: String,
+    /// Its table in the scenario.
+    pub path: String,
+    /// The container is its own parent.
+    pub parent: usize,
+    pub max: u32,
+    pub dedicated: u32,
+    pub queue: QueueSize,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct App {
+    pub name: String,
+    /// Without a closing slash, so the root is empty.
+    pub context: String,
+    /// Where its requests wait outside any group: its own level, or the container's.
+    pub level: usize,
+    pub patterns: BTreeMap<Pattern, usize>,
+}
+
+impl Hierarchy {
+    pub(super) fn build(name: &str, server: &spec::Server, warnings: &mut Vec<Warning>) -> Result<Option<Self>, Fault> {
+        let path = format!("servers.{name}");
+        let Some(max) = server.max_threads else { return no_container(&path, server) };
+        let max_connections = server.max_connections.and_then(|size| size.0);
+        if max_connections == Some(0) {
+            let fix = "write 1 or more, or leave it out for no limit";
+            return Err(Fault::new(path + ".max_connections", "no request could ever connect", fix));
+        }
+        let queue = server.default_queue.unwrap_or_default();
+        let container = Level { suffix: String::new(), path: path.clone(), parent: 0, max: max.0, dedicated: 0, queue };
+        let backlog = server.backlog.unwrap_or(QueueSize(Some(0)));
+        let mut hierarchy = Self { levels: vec![container], apps: Vec::new(), max_connections, backlog };
+        for (name, app) in &server.apps {
+            hierarchy.add_app(format!("{path}.apps.{name}"), name, app)?;
+        }
+        if server.apps.is_empty() {
+            hierarchy.apps.push(App { name: String::new(), context: String::new(), level: 0, patterns: BTreeMap::new() });
+        }
+        if server.app_control == Some(false) && hierarchy.levels.len() > 1 {
+            let message = format!(
+                "{name} ignores the limits of its applications and groups, because app_control = false. \
+                 Remove that key to apply them."
+            );
+            warnings.push(Warning::new("limits_ignored", message));
+            hierarchy.levels.truncate(1);
+            for app in &mut hierarchy.apps {
+                (app.level, app.patterns) = (0, BTreeMap::new());
+            }
+        }
+        hierarchy.validate()?;
+        hierarchy.warn(name, warnings);
+        Ok(Some(hierarchy))
+    }
+
+    fn add_app(&mut self, path: String, name: &str, app: &spec::App) -> Result<(), Fault> {
+        let context = app.context.clone().unwrap_or_else(|| format!("/{name}"));
+        if app.context.is_some() && (!context.starts_with('/') || context.contains(['*', '?'])) {
+            return Err(Fault::new(path + ".context", "this is not the start of a URL's path", r#"write it like "/shop""#));
+        }
+        let context = context.trim_end_matches('/').to_owned();
+        if let Some(other) = self.apps.iter().find(|other| other.context == context) {
+            let cause = format!("the application {} has the same context", other.name);
+            return Err(Fault::new(path + ".context", cause, "give each application its own"));
+        }
+        let mut entry = App { name: name.into(), context, level: 0, patterns: BTreeMap::new() };
+        let Some(max) = app.max_threads else {
+            let needs_limit = [
+                ("groups", !app.groups.is_empty()),
+                ("dedicated_threads", app.dedicated_threads.is_some_and(|count| count.0 > 0)),
+                ("queue", app.queue.is_some()),
+            ];
+            if let Some((key, _)) = needs_limit.iter().find(|(_, given)| *given) {
+                let cause = format!("an application without limits cannot have {key}");
+                return Err(Fault::new(format!("{path}.{key}"), cause, "give the application max_threads and queue"));
+            }
+            self.apps.push(entry);
+            return Ok(());
+        };
+        let queue = app.queue.ok_or_else(|| {
+            Fault::new(&path, "the key queue is required with max_threads", "add its waiting places, such as queue = 50")
+        })?;
+        let dedicated = app.dedicated_threads.unwrap_or_default().0;
+        entry.level = self.levels.len();
+        self.levels.push(Level { suffix: format!("/{name}"), path: path.clone(), parent: 0, max: max.0, dedicated, queue });
+        for (group_name, group) in &app.groups {
+            let path = format!("{path}.groups.{group_name}");
+            if group.patterns.is_empty() {
+                return Err(Fault::new(path + ".patterns", "no URL could belong to this group", r#"add one, such as "*.pdf""#));
+            }
+            for (index, text) in group.patterns.iter().enumerate() {
+                let path = format!("{path}.patterns.{index}");
+                let pattern = Pattern::parse(text).ok_or_else(|| {
+                    Fault::new(&path, "this is not a servlet pattern", r#"write "/exact", "/prefix/*" or "*.extension""#)
+                })?;
+                if let Some(other) = entry.patterns.insert(pattern, self.levels.len()).and_then(|i| self.levels.get(i)) {
+                    return Err(Fault::new(path, format!("{} has this pattern too", other.path), "keep it in one group"));
+                }
+            }
+            let (max, dedicated, queue) = (group.max_threads.0, group.dedicated_threads.0, group.queue);
+            self.levels.push(Level { suffix: format!("/{name}/{group_name}"), path, parent: entry.level, max, dedicated, queue });
+        }
+        self.apps.push(entry);
+        Ok(())
+    }
+
+    /// For each level, the dedicated threads of the levels directly below it.
+    pub fn held_back(&self) -> Vec<u64> {
+        let mut held = vec![0; self.levels.len()];
+        self.levels[1..].iter().for_each(|level| held[level.parent] += u64::from(level.dedicated));
+        held
+    }
+
+    /// Whether any application waits in the default queue.
+    pub fn uses_default_queue(&self) -> bool {
+        self.apps.iter().any(|app| app.level == 0)
+    }
+
+    /// The rules on thread counts, which also hold after every change at run time.
+    pub(super) fn validate(&self) -> Result<(), Fault> {
+        let fault = |level: &Level, key: &str, cause: String, fix: String| {
+            Err(Fault::new(format!("{}.{key}", level.path), cause, fix))
+        };
+        if let Some(level) = self.levels.iter().find(|level| level.dedicated > level.max) {
+            let Level { dedicated, max, .. } = level;
+            let cause = format!("{dedicated} dedicated threads are more than its max_threads of {max}");
+            return fault(level, "dedicated_threads", cause, format!("lower it to {max}, or raise max_threads"));
+        }
+        for (index, (level, held)) in self.levels.iter().zip(self.held_back()).enumerate() {
+            let Level { dedicated, max, .. } = *level;
+            if index == 0 && held > max.into() {
+                let cause = format!("the applications' {held} dedicated threads are more than the container's {max}");
+                return fault(level, "max_threads", cause, format!("raise it to {held} or more, or dedicate fewer"));
+            }
+            if index > 0 && held > dedicated.into() {
+                let cause = format!("the groups' {held} dedicated threads are more than the application's {dedicated}");
+                return fault(level, "dedicated_threads", cause, format!("raise it to {held}, or dedicate fewer to groups"));
+            }
+            if index > 0 && held == u64::from(max) {
+                let cause = format!("the groups' {held} dedicated threads leave the application no shared thread");
+                return fault(level, "max_threads", cause, format!("raise it to {}, or dedicate fewer to groups", max + 1));
+            }
+        }
+        Ok(())
+    }
+
+    fn warn(&self, server: &str, warnings: &mut Vec<Warning>) {
+        for level in &self.levels[1..] {
+            let parent = &self.levels[level.parent];
+            if level.max > parent.max {
+                let message = format!(
+                    "{server}{} may have {} threads, but {server}{} above it has only {}. Lower the first or raise the second.",
+                    level.suffix, level.max, parent.suffix, parent.max
+                );
+                warnings.push(Warning::new("max_above_parent", message));
+            }
+        }
+        let max = self.levels[0].max;
+        if self.held_back()[0] == u64::from(max) {
+            let message = format!(
+                "All {max} threads of {server} are dedicated, so no application can run more than its dedicated threads, \
+                 and one without any runs nothing. Raise {}.max_threads to leave shared threads.",
+                self.levels[0].path
+            );
+            warnings.push(Warning::new("no_shared_threads", message));
+        }
+        let queues = self.levels[usize::from(!self.uses_default_queue())..].iter();
+        let places: Option<u64> = queues.map(|level| level.queue.0.map(u64::from)).sum();
+        let inside = places.map(|places| places + u64::from(max));
+        if let Some(connections) = self.max_connections.filter(|&most| inside.is_none_or(|inside| inside > most.into())) {
+            let inside = inside.map_or("an unlimited number".into(), |count| count.to_string());
+            let message = format!(
+                "The threads and queues of {server} can hold {inside}, more than its max_connections of {connections}, so \
+                 requests can be held outside while a thread is idle or a queue has room. Shorten the queues, or raise \
+                 max_connections."
+            );
+            warnings.push(Warning::new("connection_limit", message));
+        }
+    }
+}
+
+fn no_container(path: &str, server: &spec::Server) -> Result<Option<Hierarchy>, Fault> {
+    let web_keys = [
+        ("apps", !server.apps.is_empty()),
+        ("default_queue", server.default_queue.is_some()),
+        ("app_control", server.app_control.is_some()),
+        ("max_connections", server.max_connections.is_some()),
+        ("backlog", server.backlog.is_some()),
+    ];
+    match web_keys.iter().find(|(_, given)| *given) {
+        Some((key, _)) => Err(Fault::new(
+            format!("{path}.{key}"),
+            "a server without max_threads has no Web container",
+            format!("add max_threads to [{path}]"),
+        )),
+        None => Ok(None),
+    }
+}

@@ -1,0 +1,314 @@
+//! Requests' trees of steps, compiled to flat instructions.
+
+use super::{Activity, Fleet, Hierarchy, Limits, Routing, ScheduleQueue, finder::Finder, fleet::Named, keys};
+use crate::{
+    scenario::{
+        Fault, Spec,
+        spec::{Retry, Scope, Step},
+    },
+    units::{Distribution, Span, hash},
+};
+use indexmap::IndexSet;
+use std::collections::BTreeSet;
+
+const MOST_DEPTH: usize = 16;
+/// For one request, with every repetition and every attempt taken.
+const MOST_STEPS: f64 = 1e7;
+
+/// A salt names its step, so that each step's draws are its own whatever else the request does.
+#[derive(Debug, Clone)]
+pub(crate) enum Instruction {
+    Delay { time: Distribution, salt: u64, part: u32 },
+    Cpu { time: Distribution, salt: u64 },
+    /// The delay that the request's row in a trace gives.
+    Replay,
+    Acquire { pool: u32 },
+    Release,
+    /// The callee's instructions follow, up to their own `End`.
+    Call(Box<Call>),
+    Maybe { probability: f64, salt: u64, otherwise: u32 },
+    Repeat { times: u32 },
+    Again { from: u32 },
+    End,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Call {
+    pub target: Target,
+    pub patience: Patience,
+    pub salt: u64,
+    /// Where the caller goes on.
+    pub next: u32,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Target {
+    Route(u32),
+    Queue(u32),
+    /// One of `Program::choices`, picked at random: queues without an alias.
+    AnyInstance(u32),
+    /// One of `Program::choices`, picked by the domain's policy: aliased queues on several daemons.
+    AnyDaemon(u32),
+}
+
+/// How a client or a caller treats slow and bad outcomes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Patience {
+    /// An index into `Program::timeouts`.
+    pub timeout: Option<u32>,
+    pub retry: Option<Retry>,
+}
+
+/// Waits with the same timeout expire in the order in which they began, so each length has one list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Timeout {
+    pub after: Span,
+    /// Whether it covers a wait for a pool, as opposed to an attempt.
+    pub of_pool: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub instructions: Vec<Instruction>,
+    pub choices: IndexSet<Vec<u32>>,
+    pub timeouts: IndexSet<Timeout>,
+}
+
+impl Program {
+    /// Where a request begins whose steps a trace replaces.
+    pub const REPLAY: u32 = 0;
+
+    /// Whether any call has several daemons to choose from.
+    pub fn spans_daemons(&self) -> bool {
+        self.instructions.iter().any(|step| matches!(step, Instruction::Call(call) if matches!(call.target, Target::AnyDaemon(_))))
+    }
+
+    /// The index of the timeout in the table at `path`, if it has one.
+    pub(super) fn timeout(&mut self, path: &str, after: Option<Span>, of_pool: bool) -> Result<Option<u32>, Fault> {
+        if after == Some(Span::ZERO) {
+            let fix = "write a longer one, or leave the key out to wait for ever";
+            return Err(Fault::new(format!("{path}.timeout"), "a timeout of zero leaves no time at all", fix));
+        }
+        Ok(after.map(|after| self.timeouts.insert_full(Timeout { after, of_pool }).0 as u32))
+    }
+}
+
+/// Where a request type begins.
+pub(super) struct Entry {
+    pub start: u32,
+    pub route: Option<u32>,
+    /// Without steps, only a trace's `service_ms` can give it work.
+    pub has_steps: bool,
+    /// Its mean time with nothing in its way, in nanoseconds.
+    pub mean_time: f64,
+}
+
+/// The servers on which steps need a CPU, and each pool.
+pub(super) struct Usage {
+    pub cpus: BTreeSet<usize>,
+    pub pools: Vec<BTreeSet<usize>>,
+}
+
+/// What surrounds a step.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    /// The servers that it can run on; none for a client.
+    servers: &'a [usize],
+    depth: usize,
+    /// The part that its delays count towards.
+    delay_part: u32,
+    most_times: f64,
+    mean_times: f64,
+}
+
+pub(super) struct Compiler<'a> {
+    spec: &'a Spec,
+    fleet: &'a Fleet,
+    hierarchies: &'a [Option<Hierarchy>],
+    routing: &'a mut Routing,
+    limits: &'a mut Limits,
+    finder: Finder<'a>,
+    program: Program,
+    usage: Usage,
+    /// Of the request type being compiled.
+    prefix_length: usize,
+    most_steps: f64,
+    mean_time: f64,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        spec: &'a Spec,
+        fleet: &'a Fleet,
+        hierarchies: &'a [Option<Hierarchy>],
+        queues: &'a [ScheduleQueue],
+        routing: &'a mut Routing,
+        limits: &'a mut Limits,
+    ) -> Self {
+        let instructions = vec![Instruction::Replay, Instruction::End];
+        let program = Program { instructions, choices: IndexSet::new(), timeouts: IndexSet::new() };
+        let usage = Usage { cpus: BTreeSet::new(), pools: vec![BTreeSet::new(); spec.pools.len()] };
+        let finder = Finder::new(fleet, queues);
+        let (prefix_length, most_steps, mean_time) = (0, 0.0, 0.0);
+        Self { spec, fleet, hierarchies, routing, limits, finder, program, usage, prefix_length, most_steps, mean_time }
+    }
+
+    pub fn finish(self) -> (Program, Usage) {
+        (self.program, self.usage)
+    }
+
+    pub fn requests(&mut self) -> Result<Vec<Entry>, Fault> {
+        let mut entries = Vec::new();
+        for (name, request) in &self.spec.requests {
+            let path = format!("requests.{name}");
+            (self.prefix_length, self.most_steps, self.mean_time) = (path.len(), 0.0, 0.0);
+            let routed = request.url.as_ref().map(|url| self.routing.resolve(self.hierarchies, &format!("{path}.url"), url));
+            let (route, servers) = routed.transpose()?.unzip();
+            let servers = servers.unwrap_or_default();
+            let setting = Setting { servers: &servers, depth: 1, delay_part: Limits::DELAY, most_times: 1.0, mean_times: 1.0 };
+            let start = self.here();
+            self.body(&path, request.service.as_ref(), request.steps.as_deref(), setting)?;
+            self.push(Instruction::End);
+            let has_steps = request.service.is_some() || request.steps.is_some();
+            entries.push(Entry { start, route, has_steps, mean_time: self.mean_time });
+        }
+        Ok(entries)
+    }
+
+    fn here(&self) -> u32 {
+        self.program.instructions.len() as u32
+    }
+
+    fn push(&mut self, instruction: Instruction) -> usize {
+        self.program.instructions.push(instruction);
+        self.program.instructions.len() - 1
+    }
+
+    /// From the step's place in its request, so that other request types cannot change its draws.
+    fn salt(&self, path: &str, purpose: &str) -> u64 {
+        hash(format!("{}.{purpose}", &path[self.prefix_length..]).as_bytes())
+    }
+
+    fn body(&mut self, path: &str, service: Option<&Distribution>, steps: Option<&[Step]>, setting: Setting) -> Result<(), Fault> {
+        match (service, steps) {
+            (Some(_), Some(_)) => Err(Fault::new(
+                format!("{path}.service"),
+                "service stands for a list of steps, and there is one already",
+                "move it into steps, as { delay = … }",
+            )),
+            (Some(time), None) => {
+                self.delay(&format!("{path}.steps.0"), time, setting);
+                Ok(())
+            }
+            (None, steps) => {
+                let mut steps = steps.unwrap_or_default().iter().enumerate();
+                steps.try_for_each(|(index, step)| self.step(&format!("{path}.steps.{index}"), step, setting))
+            }
+        }
+    }
+
+    fn delay(&mut self, path: &str, time: &Distribution, setting: Setting) {
+        self.mean_time += setting.mean_times * time.mean().nanos();
+        self.push(Instruction::Delay { time: time.clone(), salt: self.salt(path, "time"), part: setting.delay_part });
+    }
+
+    /// Wraps a step's action in its `repeat` and, inside that, its `probability`.
+    fn step(&mut self, path: &str, step: &Step, mut setting: Setting) -> Result<(), Fault> {
+        check_keys(path, step)?;
+        if setting.depth > MOST_DEPTH {
+            let cause = format!("steps are nested past the limit of {MOST_DEPTH} deep");
+            return Err(Fault::new(path, cause, "merge the innermost ones"));
+        }
+        let times = step.repeat.map_or(1, |count| count.0);
+        let probability = if times == 0 { 0.0 } else { step.probability.map_or(1.0, |share| share.0) };
+        setting.mean_times *= f64::from(times) * probability;
+        setting.most_times *= f64::from(times.max(1)) * step.retry.map_or(1.0, |retry| retry.attempts.0.into());
+        self.most_steps += setting.most_times;
+        if self.most_steps > MOST_STEPS {
+            let cause = "with every repeat and retry, one request passes the limit of 10 million steps";
+            return Err(Fault::new(path, cause, "lower repeat or attempts"));
+        }
+        let from = (times > 1).then(|| self.push(Instruction::Repeat { times }) as u32 + 1);
+        let maybe = (probability < 1.0).then(|| self.push(Instruction::End));
+        self.action(path, step, setting)?;
+        if let Some(at) = maybe {
+            let (salt, otherwise) = (self.salt(path, "probability"), self.here());
+            self.program.instructions[at] = Instruction::Maybe { probability, salt, otherwise };
+        }
+        if let Some(from) = from {
+            self.push(Instruction::Again { from });
+        }
+        Ok(())
+    }
+
+    fn action(&mut self, path: &str, step: &Step, setting: Setting) -> Result<(), Fault> {
+        let outside = |key: &str, what: &str, fix: &str| {
+            let fix = format!("give the request a url, or move this step into a call{fix}");
+            Err(Fault::new(format!("{path}.{key}"), format!("this step runs on no server, so it has no {what}"), fix))
+        };
+        let inner = Setting { depth: setting.depth + 1, ..setting };
+        if let Some(time) = &step.delay {
+            self.delay(path, time, setting);
+        } else if let Some(time) = &step.cpu {
+            if setting.servers.is_empty() {
+                return outside("cpu", "CPU", "");
+            }
+            self.usage.cpus.extend(setting.servers);
+            self.mean_time += setting.mean_times * time.mean().nanos();
+            self.push(Instruction::Cpu { time: time.clone(), salt: self.salt(path, "time") });
+        } else if let Some(name) = &step.pool {
+            let Some(Named::Pool(pool)) = self.fleet.find(name) else {
+                return Err(Fault::unknown(format!("{path}.pool"), "pool", name, self.spec.pools.keys()));
+            };
+            if setting.servers.is_empty() && self.spec.pools[name].scope == Scope::Instance {
+                return outside("pool", "pool of its own", r#", or give the pool scope = "global""#);
+            }
+            self.usage.pools[pool].extend(setting.servers);
+            self.push(Instruction::Acquire { pool: pool as u32 });
+            let delay_part = self.limits.part(Activity::Delay, name.clone());
+            self.body(path, step.service.as_ref(), step.steps.as_deref(), Setting { delay_part, ..inner })?;
+            self.push(Instruction::Release);
+        } else {
+            let (target, servers) = match (&step.call, &step.url) {
+                (Some(bean), _) => self.finder.find(path, bean, step.server.as_deref(), &mut self.program.choices)?,
+                (None, url) => {
+                    let url = url.as_deref().unwrap_or("");
+                    let (route, servers) = self.routing.resolve(self.hierarchies, &format!("{path}.url"), url)?;
+                    (Target::Route(route), servers)
+                }
+            };
+            let patience = Patience { timeout: self.program.timeout(path, step.timeout, false)?, retry: step.retry };
+            let at = self.push(Instruction::End);
+            let callee = Setting { servers: &servers, delay_part: Limits::DELAY, ..inner };
+            self.body(path, step.service.as_ref(), step.steps.as_deref(), callee)?;
+            self.push(Instruction::End);
+            let call = Call { target, patience, salt: self.salt(path, "call"), next: self.here() };
+            self.program.instructions[at] = Instruction::Call(Box::new(call));
+        }
+        Ok(())
+    }
+}
+
+/// A step has one action, and only the keys that go with it.
+fn check_keys(path: &str, step: &Step) -> Result<(), Fault> {
+    let actions = [
+        ("delay", step.delay.is_some()),
+        ("cpu", step.cpu.is_some()),
+        ("call", step.call.is_some()),
+        ("url", step.url.is_some()),
+        ("pool", step.pool.is_some()),
+    ];
+    let action = keys::one_of(path, "a step", &actions)?;
+    let holders: &[&str] = &["call", "url", "pool"];
+    keys::check_companions(
+        path,
+        action,
+        &[
+            ("service", step.service.is_some(), holders),
+            ("steps", step.steps.is_some(), holders),
+            ("server", step.server.is_some(), &["call"]),
+            ("timeout", step.timeout.is_some(), &["call", "url"]),
+            ("retry", step.retry.is_some(), &["call", "url"]),
+        ],
+    )
+}

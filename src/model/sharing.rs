@@ -1,0 +1,172 @@
+//! Which deployments share a schedule queue, and why the others do not.
+
+use super::Fleet;
+use crate::{
+    error::{Warning, list},
+    scenario::{
+        Fault, Spec,
+        spec::{EjbApp, Schedule},
+    },
+    units::QueueSize,
+};
+use indexmap::{IndexMap, IndexSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A schedule queue and the deployments that serve it.
+#[derive(Debug)]
+pub(crate) struct ScheduleQueue {
+    /// Its limit name, such as `ctm/orders@ejb-1`.
+    pub name: String,
+    /// The same with the server in place of the instance.
+    pub group: String,
+    pub queue_name: String,
+    pub daemon: usize,
+    pub beans: Vec<String>,
+    pub alias: bool,
+    pub places: QueueSize,
+    /// By instance, then application.
+    pub sharers: Vec<Sharer>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sharer {
+    pub instance: usize,
+    pub app: String,
+    pub threads: u32,
+    pub(super) places: QueueSize,
+    pub(super) schedule: Schedule,
+}
+
+/// What must be equal for two deployments to share a queue.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    daemon: usize,
+    queue_name: String,
+    schedule: Schedule,
+    beans: Vec<String>,
+    /// Without an alias, a queue belongs to one instance.
+    bound_to: Option<usize>,
+}
+
+pub(super) fn derive(spec: &Spec, fleet: &Fleet, warnings: &mut Vec<Warning>) -> Result<Vec<ScheduleQueue>, Fault> {
+    let mut queues: Vec<ScheduleQueue> = Vec::new();
+    let mut known: BTreeMap<Identity, usize> = BTreeMap::new();
+    let mut names = IndexSet::new();
+    let mut beans_deployed = 0;
+    for (server, written) in fleet.servers.iter().zip(spec.servers.values()) {
+        for (name, app) in &written.ejb_apps {
+            let path = format!("servers.{}.ejb_apps.{name}", server.name);
+            check_beans(&path, app)?;
+            beans_deployed += app.beans.len() * server.instances.len();
+            super::limits::check_count(&path, beans_deployed)?;
+        }
+        let Some(daemon) = server.daemon else { continue };
+        for instance in server.instances.clone() {
+            for (app_name, app) in &written.ejb_apps {
+                for (queue_name, beans, threads, places) in deployments(app_name, app) {
+                    let bound_to = (!app.alias).then_some(instance);
+                    let identity = Identity { daemon, queue_name, schedule: app.schedule, beans, bound_to };
+                    let index = *known.entry(identity).or_insert_with_key(|identity| {
+                        queues.push(ScheduleQueue::new(identity.clone(), places, fleet, &mut names));
+                        queues.len() - 1
+                    });
+                    let sharer = Sharer { instance, app: app_name.clone(), threads, places, schedule: app.schedule };
+                    queues[index].sharers.push(sharer);
+                }
+            }
+        }
+    }
+    queues.iter().for_each(|queue| queue.warn_of_lengths(fleet, warnings));
+    explain_near_misses(&queues, warnings);
+    Ok(queues)
+}
+
+fn check_beans(path: &str, app: &EjbApp) -> Result<(), Fault> {
+    let beans: BTreeSet<&String> = app.beans.iter().collect();
+    if beans.is_empty() || beans.len() < app.beans.len() {
+        let fix = r#"name each bean once, like ["Order", "Stock"]"#;
+        return Err(Fault::new(format!("{path}.beans"), "this list is empty, or repeats a bean", fix));
+    }
+    match app.per_bean.keys().find(|bean| !beans.contains(bean)) {
+        Some(bean) => Err(Fault::unknown(format!("{path}.per_bean.{bean}"), "bean", bean, beans)),
+        None if app.schedule == Schedule::Application && !app.per_bean.is_empty() => Err(Fault::new(
+            format!("{path}.per_bean"),
+            "with one queue for the whole application, a bean has no settings of its own",
+            r#"add schedule = "bean", or remove per_bean"#,
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The queue name, sorted beans, threads and places of each queue that an application asks for.
+fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, QueueSize)> {
+    let mut beans = app.beans.clone();
+    beans.sort();
+    if app.schedule == Schedule::Application {
+        return vec![(app.queue_name.as_deref().unwrap_or(name).into(), beans, app.threads.0, app.queue)];
+    }
+    let of_bean = |bean: String| {
+        let own = app.per_bean.get(&bean);
+        let queue_name = own.and_then(|own| own.queue_name.as_ref()).or(app.queue_name.as_ref()).unwrap_or(&bean).clone();
+        let threads = own.and_then(|own| own.threads).unwrap_or(app.threads);
+        (queue_name, vec![bean], threads.0, own.and_then(|own| own.queue).unwrap_or(app.queue))
+    };
+    beans.into_iter().map(of_bean).collect()
+}
+
+impl ScheduleQueue {
+    fn new(identity: Identity, places: QueueSize, fleet: &Fleet, names: &mut IndexSet<String>) -> Self {
+        let Identity { daemon, queue_name, beans, bound_to, .. } = identity;
+        let stem = format!("{}/{queue_name}", fleet.daemons[daemon].name);
+        let (name, group) = match bound_to.map(|instance| &fleet.instances[instance]) {
+            Some(on) => (format!("{stem}@{}", on.name), format!("{stem}@{}", fleet.servers[on.server].name)),
+            None => (stem.clone(), stem),
+        };
+        let mut endings = (1..).map(|n| if n == 1 { String::new() } else { format!("#{n}") });
+        let ending = endings.find(|ending| names.insert(format!("{name}{ending}"))).unwrap_or_default();
+        let (name, group) = (name + &ending, group + &ending);
+        Self { name, group, queue_name, daemon, beans, alias: bound_to.is_none(), places, sharers: Vec::new() }
+    }
+
+    fn warn_of_lengths(&self, fleet: &Fleet, warnings: &mut Vec<Warning>) {
+        if let Some(other) = self.sharers.iter().find(|sharer| sharer.places != self.places) {
+            let [first, second] = [&self.sharers[0], other].map(|sharer| &fleet.instances[sharer.instance].name);
+            let message = format!(
+                "{} has {} waiting places, as {first} gives it, and not the {} of {second}. Give all sharers one length.",
+                self.name, self.places, other.places
+            );
+            warnings.push(Warning::new("queue_length", message));
+        }
+    }
+}
+
+/// Warns of queues on one daemon that agree in their name or their beans, and yet are separate.
+fn explain_near_misses(queues: &[ScheduleQueue], warnings: &mut Vec<Warning>) {
+    let mut warn = |apart: &[&ScheduleQueue], reason: &str| {
+        let names: Vec<&String> = apart.iter().map(|queue| &queue.name).collect();
+        warnings.push(Warning::new("not_shared", format!("{} are separate queues: {reason}", list(&names, 4))));
+    };
+    let mut alike: IndexMap<_, Vec<&ScheduleQueue>> = IndexMap::new();
+    for queue in queues {
+        let by_bean = queue.sharers[0].schedule == Schedule::Bean;
+        alike.entry((queue.daemon, &queue.queue_name, &queue.beans, by_bean)).or_default().push(queue);
+    }
+    let (mut by_name, mut by_beans) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
+    for ((daemon, name, beans, _), group) in &alike {
+        if group.len() > 1 {
+            warn(group, "without an alias, a queue serves one instance. To share it, set alias = true on each.");
+        }
+        by_name.entry((daemon, name)).or_default().push(group[0]);
+        by_beans.entry((daemon, beans)).or_default().push(group[0]);
+    }
+    for group in by_name.values().filter(|group| group.len() > 1) {
+        if group.iter().any(|queue| queue.beans != group[0].beans) {
+            warn(group, "they have one queue name, but different beans. To share it, deploy the same beans.");
+        } else {
+            warn(group, "one is scheduled by application and one by bean. To share it, give both the same schedule.");
+        }
+    }
+    for group in by_beans.values().filter(|group| group.iter().any(|queue| queue.queue_name != group[0].queue_name)) {
+        warn(group, "they have the same beans, but different queue names. To share one, give them the same queue_name.");
+    }
+}

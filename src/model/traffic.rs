@@ -1,0 +1,214 @@
+//! Sources of requests, and the flows that pair each with a request type.
+
+use super::{Patience, Plan, Profile, Program, Refusal, keys, program::Entry};
+use crate::{
+    error::{Error, Result, Warning, suggest},
+    scenario::{Fault, Scenario, Spec, spec::Traffic, trace::Trace},
+    units::{Distribution, Span, Stream, Time},
+};
+use indexmap::IndexSet;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// By the name of their traffic.
+pub(super) type Traces = BTreeMap<String, Arc<Trace>>;
+
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub name: String,
+    pub arrivals: Arrivals,
+    /// Running totals of the weights, up to 1, each with its flow.
+    mix: Vec<(f64, u32)>,
+    /// Requests in one replication; for users, if they never had to wait.
+    pub expected: f64,
+    /// Of the gaps between open arrivals; otherwise 1.
+    pub cv: f64,
+}
+
+#[derive(Debug)]
+pub(crate) enum Arrivals {
+    /// The gaps have a mean of 1, and the profile stretches them.
+    Open { gaps: Distribution, profile: Profile },
+    Closed { users: u64, think: Distribution },
+    /// With the flow of each request type that the trace names.
+    Trace { trace: Arc<Trace>, flows: Vec<u32> },
+}
+
+/// The requests of one type from one source.
+#[derive(Debug)]
+pub(crate) struct Flow {
+    pub source: u32,
+    pub request: u32,
+    /// The first instruction.
+    pub start: u32,
+    pub route: Option<u32>,
+    pub patience: Patience,
+    /// From 0, the most urgent.
+    pub priority: u8,
+    pub is_closed: bool,
+}
+
+impl Source {
+    /// The flow that `mix` picks.
+    #[inline]
+    pub fn pick(&self, stream: Stream) -> u32 {
+        if let [(_, only)] = self.mix[..] {
+            return only;
+        }
+        let share = stream.unit();
+        self.mix[self.mix.partition_point(|(total, _)| *total <= share).min(self.mix.len() - 1)].1
+    }
+}
+
+/// When a trace's row arrives under `load`.
+pub(crate) fn replayed(at: Span, load: f64) -> Span {
+    if load == 1.0 { at } else { Span::from_nanos(at.nanos() / load) }
+}
+
+pub(super) fn load_traces(scenario: &Scenario, spec: &Spec) -> Result<Traces> {
+    let named = spec.traffic.iter().filter_map(|(name, traffic)| Some((name, traffic.trace.as_ref()?)));
+    named.map(|(name, file)| Ok((name.clone(), scenario.trace(&format!("traffic.{name}.trace"), file)?))).collect()
+}
+
+pub(super) fn compile(
+    spec: &Spec,
+    plan: &Plan,
+    traces: &Traces,
+    entries: &[Entry],
+    program: &mut Program,
+    warnings: &mut Vec<Warning>,
+) -> Result<(Vec<Source>, Vec<Flow>), Refusal> {
+    let names: Vec<&str> = spec.requests.keys().map(String::as_str).collect();
+    let (mut sources, mut flows) = (Vec::new(), Vec::new());
+    for (name, traffic) in &spec.traffic {
+        let path = format!("traffic.{name}");
+        check_keys(&path, traffic)?;
+        let (trace, cv) = (traces.get(name), traffic.cv.map_or(1.0, |cv| cv.0));
+        let needs_mix = trace.is_none_or(|trace| trace.rows.iter().any(|row| row.request.is_none()));
+        let weights = if needs_mix || traffic.mix.is_some() { weights(&path, traffic, &names)? } else { Vec::new() };
+
+        let mut requests: IndexSet<usize> = weights.iter().map(|(request, _)| *request).collect();
+        let first_flow = flows.len() as u32;
+        let mut total = 0.0;
+        let running_total = |((_, weight), flow): (&(usize, f64), u32)| {
+            total += weight;
+            (total, flow)
+        };
+        let mix = weights.iter().zip(first_flow..).map(running_total).collect();
+        let (arrivals, expected) = if let Some(trace) = trace {
+            let flow_of = |(request, place): (&String, &crate::error::Place)| match names.binary_search(&request.as_str()) {
+                Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
+                Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(place.clone()))),
+            };
+            let flows = trace.requests.iter().map(flow_of).collect::<Result<_, _>>()?;
+            (Arrivals::Trace { trace: Arc::clone(trace), flows }, rows_in_time(name, trace, plan, warnings) as f64)
+        } else if let (Some(users), Some(think)) = (traffic.users, &traffic.think) {
+            let users = (f64::from(users.0) * plan.load).round();
+            let work: f64 = weights.iter().map(|&(request, weight)| weight * entries[request].mean_time).sum();
+            let cycle = think.mean().nanos() + work;
+            if cycle == 0.0 {
+                let cause = "these users neither think nor wait for any work, so the clock would never advance";
+                return Err(Fault::new(path + ".think", cause, r#"give them time to think, such as "1s""#).into());
+            }
+            (Arrivals::Closed { users: users as u64, think: think.clone() }, users * Span(plan.duration.0).nanos() / cycle)
+        } else {
+            let profile = profile(&path, traffic, plan)?;
+            let expected = profile.expected();
+            (Arrivals::Open { gaps: Distribution::with_cv(1.0, cv), profile }, expected)
+        };
+
+        // A type without steps has work only where every row that it may get has a service time.
+        let untimed = trace.map(|trace| {
+            let rows = trace.rows.iter().filter(|row| row.service.is_none());
+            rows.map(|row| row.request.map(|index| trace.requests.get_index(index as usize).map(|(name, _)| name.as_str())))
+                .collect::<IndexSet<_>>()
+        });
+        let patience = Patience { timeout: program.timeout(&path, traffic.timeout, false)?, retry: traffic.retry };
+        for (index, &request) in requests.iter().enumerate() {
+            let Entry { start, route, has_steps, .. } = entries[request];
+            let lacks_time = |untimed: &IndexSet<_>| {
+                untimed.contains(&Some(Some(names[request]))) || index < weights.len() && untimed.contains(&None)
+            };
+            if !has_steps && untimed.as_ref().is_none_or(lacks_time) {
+                let fix = r#"add service = "100ms" or steps, or give every row of its trace a service_ms"#;
+                return Err(Fault::new(format!("requests.{}", names[request]), "this request does no work", fix).into());
+            }
+            let (source, request) = (sources.len() as u32, request as u32);
+            let (priority, is_closed) = (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
+            flows.push(Flow { source, request, start, route, patience, priority, is_closed });
+        }
+        sources.push(Source { name: name.clone(), arrivals, mix, expected, cv });
+    }
+    Ok((sources, flows))
+}
+
+fn check_keys(path: &str, traffic: &Traffic) -> Result<(), Fault> {
+    let kinds = [("rate", traffic.rate.is_some()), ("users", traffic.users.is_some()), ("trace", traffic.trace.is_some())];
+    let kind = keys::one_of(path, "traffic", &kinds)?;
+    if kind == "users" && traffic.think.is_none() {
+        return Err(Fault::new(path, "the key think is required with users", r#"add it, such as think = "5s""#));
+    }
+    let companions: [(_, _, &[&str]); 4] = [
+        ("cv", traffic.cv.is_some(), &["rate"]),
+        ("profile", traffic.profile.is_some(), &["rate"]),
+        ("ramp", traffic.ramp.is_some(), &["rate"]),
+        ("think", traffic.think.is_some(), &["users"]),
+    ];
+    keys::check_companions(path, kind, &companions)
+}
+
+/// The request types of the mix, each with its share above zero.
+fn weights(path: &str, traffic: &Traffic, names: &[&str]) -> Result<Vec<(usize, f64)>, Fault> {
+    let Some(mix) = &traffic.mix else {
+        return match names {
+            [_] => Ok(vec![(0, 1.0)]),
+            [] => Err(Fault::new(path, "there is no request type to send", r#"add [requests.page] with url = "/" and its service"#)),
+            [first, second, ..] => Err(Fault::new(
+                path,
+                "with several request types, traffic needs a mix",
+                format!("add their weights, such as mix = {{ {first} = 9, {second} = 1 }}"),
+            )),
+        };
+    };
+    let total: f64 = mix.values().map(|weight| weight.0).sum();
+    if total == 0.0 {
+        return Err(Fault::new(format!("{path}.mix"), "no request type has any weight", "give one a weight above zero"));
+    }
+    let mut shares = Vec::new();
+    for (name, weight) in mix {
+        let unknown = |_| Fault::unknown(format!("{path}.mix.{name}"), "request type", name, names);
+        let request = names.binary_search(&name.as_str()).map_err(unknown)?;
+        shares.extend((weight.0 > 0.0).then_some((request, weight.0 / total)));
+    }
+    Ok(shares)
+}
+
+fn profile(path: &str, traffic: &Traffic, plan: &Plan) -> Result<Profile, Fault> {
+    let points: Vec<(Span, f64)> = traffic.profile.iter().flatten().map(|point| (point.at, point.load.0)).collect();
+    if let Some(index) = points.windows(2).position(|pair| pair[1].0 < pair[0].0) {
+        let cause = "this point is earlier than the one before it";
+        return Err(Fault::new(format!("{path}.profile.{}.at", index + 1), cause, "list the points in order of time"));
+    }
+    let per_second = traffic.rate.map_or(0.0, |rate| rate.per_second()) * plan.load;
+    Ok(Profile::new(per_second, &points, traffic.ramp == Some(true), plan.duration))
+}
+
+fn unknown_in_trace(request: &str, names: &[&str]) -> Error {
+    let is_garbled = request.contains(char::REPLACEMENT_CHARACTER);
+    let fix = if is_garbled { "save the trace with the encoding UTF-8".into() } else { suggest(request, names) };
+    Error::input(format!("the scenario has no request type named {request:?}")).fix(fix)
+}
+
+fn rows_in_time(name: &str, trace: &Trace, plan: &Plan, warnings: &mut Vec<Warning>) -> usize {
+    let kept = trace.rows.partition_point(|row| Time::ZERO + replayed(row.at, plan.load) <= plan.duration);
+    if kept < trace.rows.len() {
+        let message = format!(
+            "{} of the {} rows of traffic.{name}.trace come after the duration of {}, and are dropped. \
+             Lengthen run.duration to keep them.",
+            trace.rows.len() - kept,
+            trace.rows.len(),
+            plan.duration
+        );
+        warnings.push(Warning::new("trace_truncated", message));
+    }
+    kept
+}
