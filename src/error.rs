@@ -1,6 +1,6 @@
 //! What goes wrong: errors that stop a command, and warnings that go with its result.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 use std::{fmt, ops::Range, path::Path};
 
@@ -32,6 +32,7 @@ struct Details {
 #[derive(Debug, Clone)]
 pub(crate) struct Place {
     file: String,
+    /// From 1; zero for the file as a whole.
     line: usize,
     text: String,
     span: Range<usize>,
@@ -102,7 +103,9 @@ impl Error {
     pub(crate) fn render(&self, renderer: &Renderer) -> String {
         let Details { cause, fix, place, .. } = &*self.0;
         let mut group = Group::with_title(Level::ERROR.primary_title(cause));
-        if let Some(place) = place {
+        if let Some(place) = place.as_ref().filter(|place| place.line == 0) {
+            group = group.element(Origin::path(&place.file));
+        } else if let Some(place) = place {
             let caret = AnnotationKind::Primary.span(place.span.clone());
             let snippet = Snippet::source(&place.text).line_start(place.line).path(&place.file);
             group = group.element(snippet.annotation(caret));
@@ -123,7 +126,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// Something to know before trusting a result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
     /// A fixed name for programs to match, such as `unstable`.

@@ -1,7 +1,7 @@
 //! `threadsim check`.
 
-use super::{Reply, options::ScenarioOptions};
-use crate::error::Result;
+use super::{Reply, console, options::ScenarioOptions};
+use crate::{error::Result, report, study};
 
 /// Validate a scenario, and show its effective limits and shared queues
 #[derive(clap::Args)]
@@ -9,10 +9,31 @@ use crate::error::Result;
 pub(super) struct Args {
     #[command(flatten)]
     scenario: ScenarioOptions,
+    /// Print the result as JSON in place of the tree
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    _unused: Unused,
+}
+
+/// Accepted so that a script can pass every command the same flags. A check writes no files.
+#[derive(clap::Args)]
+struct Unused {
+    #[arg(long, hide = true)]
+    out: Option<std::path::PathBuf>,
+    #[arg(long, hide = true)]
+    no_plots: bool,
+    #[arg(long, hide = true)]
+    jobs: Option<u16>,
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let scenario = args.scenario.load()?;
-    scenario.spec().map_err(|fault| scenario.explain(fault))?;
+    let layout = study::check(&args.scenario.load()?)?;
+    if args.json {
+        console::print_raw(console::json(&layout).as_bytes())?;
+    } else {
+        console::print(&report::check_text(&layout))?;
+    }
+    console::warnings(&layout.warnings);
     Ok(Reply::Done)
 }

@@ -1,9 +1,23 @@
 //! The command line: the only place that prints or exits.
 
 mod check;
+mod compare;
+mod completions;
 mod console;
+mod delivery;
 mod files;
+mod folder;
+mod headroom;
+mod init;
+mod journal;
+mod merge;
 mod options;
+mod progress;
+mod requests;
+mod run;
+mod schema;
+mod size;
+mod sweep;
 
 use crate::error::{ErrorKind, Result};
 use clap::{Parser, Subcommand};
@@ -20,7 +34,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Check(check::Args),
+    Sweep(sweep::Args),
+    Compare(compare::Args),
+    Size(size::Args),
+    Headroom(headroom::Args),
+    Merge(merge::Args),
+    Init(init::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 /// How a command that ran to its end answered.
@@ -33,7 +56,16 @@ enum Reply {
 impl Command {
     fn execute(self) -> Result<Reply> {
         match self {
+            Self::Run(args) => run::execute(args),
             Self::Check(args) => check::execute(args),
+            Self::Sweep(args) => sweep::execute(args),
+            Self::Compare(args) => compare::execute(args),
+            Self::Size(args) => size::execute(args),
+            Self::Headroom(args) => headroom::execute(args),
+            Self::Merge(args) => merge::execute(args),
+            Self::Init(args) => init::execute(args),
+            Self::Schema(args) => schema::execute(args),
+            Self::Completions(args) => completions::execute(args),
         }
     }
 }

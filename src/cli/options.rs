@@ -3,6 +3,7 @@
 use crate::{
     error::{Error, Result},
     scenario::Scenario,
+    study::DEFAULT_MAX_IN_FLIGHT,
 };
 use std::path::PathBuf;
 
@@ -33,4 +34,41 @@ impl ScenarioOptions {
         }
         Ok(scenario)
     }
+}
+
+/// Where and how a result is given.
+#[derive(clap::Args)]
+pub(super) struct OutputOptions {
+    /// The result folder [default: output/<file stem>/<command>]
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+    /// Print the result as JSON in place of the tables
+    #[arg(long)]
+    pub json: bool,
+    /// Skip plots and the report
+    #[arg(long)]
+    pub no_plots: bool,
+    /// Worker threads, which never change a result [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+}
+
+impl OutputOptions {
+    pub fn start_workers(&self) -> Result<()> {
+        rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into()).build_global().map_err(|why| {
+            Error::unfinished(format!("cannot start the worker threads: {why}")).fix("ask for fewer with --jobs")
+        })
+    }
+}
+
+/// The flags of every command that simulates.
+#[derive(clap::Args)]
+pub(super) struct StudyOptions {
+    #[command(flatten)]
+    pub scenario: ScenarioOptions,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    /// The most requests that one replication may hold at once, at about 150 bytes each
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_IN_FLIGHT, value_parser = clap::value_parser!(u32).range(1..=2_000_000_000))]
+    pub max_in_flight: u32,
 }

@@ -28,7 +28,14 @@ impl<'a> Engine<'a, '_> {
         self.jobs[caller].call_attempts += 1;
         let (call, draws) = self.call_of(caller);
         let Job { flow, is_counted, is_wasted, arrival, next, instance, .. } = self.jobs[caller];
-        let slot = self.jobs.insert(Job { is_counted, is_wasted, arrival, caller, next: next + 1, ..Job::new(flow, draws, self.now) });
+        let slot = self.jobs.insert(Job {
+            is_counted,
+            is_wasted,
+            arrival,
+            caller,
+            next: next + 1,
+            ..Job::new(flow, draws, self.now)
+        });
         (self.jobs[caller].state, self.jobs[caller].callee) = (State::Calling, slot);
         if let Some(timeout) = call.patience.timeout {
             self.arm_timeout(slot, timeout);
@@ -51,8 +58,11 @@ impl<'a> Engine<'a, '_> {
     fn pick_daemon(&mut self, choice: u32, from_instance: u32) -> u32 {
         let (model, fleet) = (self.model, &self.model.fleet);
         let candidates = &model.program.choices[choice as usize];
-        let home = fleet.instances.get(from_instance as usize).and_then(|instance| fleet.servers[instance.server].daemon);
-        let is_local = |queue: &u32| model.domain_policy == DomainPolicy::Local && Some(model.queues[*queue as usize].daemon) == home;
+        let home =
+            fleet.instances.get(from_instance as usize).and_then(|instance| fleet.servers[instance.server].daemon);
+        let is_local = |queue: &u32| {
+            model.domain_policy == DomainPolicy::Local && Some(model.queues[*queue as usize].daemon) == home
+        };
         if model.load_interval == Span::ZERO {
             self.domain.sample(&self.queues);
         }

@@ -161,7 +161,10 @@ impl Engine<'_, '_> {
             let Arrivals::Closed { users, .. } = source.arrivals else { continue };
             seated += users;
             if seated > self.max_in_flight as u64 {
-                let cause = format!("traffic.{}.users makes {seated} users, over the limit of {} requests in flight", source.name, self.max_in_flight);
+                let cause = format!(
+                    "traffic.{}.users makes {seated} users, over the limit of {} requests in flight",
+                    source.name, self.max_in_flight
+                );
                 return Err(Error::unfinished(cause).fix("use a rate in their place; --max-in-flight raises the limit"));
             }
             let stream = arrivals::stream_of(self.model, self.replication, source);
@@ -205,7 +208,10 @@ impl Engine<'_, '_> {
                  traffic.{name}.think gives them next to no pause",
                 self.now
             );
-            self.stop(Error::unfinished(cause).fix(r#"give them time to think, such as think = "10ms", or queues with room for them all"#));
+            self.stop(
+                Error::unfinished(cause)
+                    .fix(r#"give them time to think, such as think = "10ms", or queues with room for them all"#),
+            );
         }
     }
 }

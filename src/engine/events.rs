@@ -42,7 +42,11 @@ impl InForce {
             queue.sharers.iter().enumerate().for_each(|(place, sharer)| sharing[sharer.instance].push((index, place)));
         }
         Self {
-            streams: model.events.iter().map(|event| Stream::new(model.plan.seed, replication, &event.stream)).collect(),
+            streams: model
+                .events
+                .iter()
+                .map(|event| Stream::new(model.plan.seed, replication, &event.stream))
+                .collect(),
             replaced: vec![Vec::new(); model.events.len()],
             instance_crashes: vec![0; instances],
             daemon_crashes: vec![0; model.fleet.daemons.len()],
@@ -107,7 +111,9 @@ impl Engine<'_, '_> {
             Action::Crash(ref instances) => self.restart(instances.clone()),
             Action::CrashDaemon(daemon) => self.set_daemon_down(daemon, begins),
             Action::Slow(ref instances, factor) => {
-                self.events.instance_factors[instances.clone()].iter_mut().for_each(|factors| toggle(factors, factor, begins));
+                self.events.instance_factors[instances.clone()]
+                    .iter_mut()
+                    .for_each(|factors| toggle(factors, factor, begins));
             }
             Action::SlowPool(pool, factor) => toggle(&mut self.events.pool_factors, (pool as u32, factor), begins),
             Action::Lock(ref queues, mode) => self.lock(queues, mode, begins),
@@ -140,11 +146,17 @@ impl Engine<'_, '_> {
         for &(knob, _) in values {
             match knob {
                 Knob::Level { server, .. } | Knob::MaxConnections { server } | Knob::Backlog { server } => {
-                    self.model.fleet.servers[server].instances.clone().for_each(|instance| self.advance_container(instance as u32));
+                    self.model.fleet.servers[server]
+                        .instances
+                        .clone()
+                        .for_each(|instance| self.advance_container(instance as u32));
                 }
                 Knob::SharerThreads { queue, .. } | Knob::QueuePlaces { queue } => self.advance_queue(queue),
                 Knob::PoolSize { pool } | Knob::PoolPlaces { pool } => {
-                    self.model.limits.pools[pool].limits.clone().for_each(|limit| self.advance_pool(pool as u32, limit - self.first_pool));
+                    self.model.limits.pools[pool]
+                        .limits
+                        .clone()
+                        .for_each(|limit| self.advance_pool(pool as u32, limit - self.first_pool));
                 }
             }
         }
@@ -160,19 +172,23 @@ impl Engine<'_, '_> {
         };
         // Every instance or copy had the same value, so the last one's stands for all.
         match knob {
-            Knob::Level { server, level, field } => {
-                self.containers[instances(server)].iter_mut().fold(value, |_, container| container.set(now, level, field, value))
-            }
-            Knob::MaxConnections { server } => {
-                self.containers[instances(server)].iter_mut().fold(value, |_, container| container.set_max_connections(now, value))
-            }
+            Knob::Level { server, level, field } => self.containers[instances(server)]
+                .iter_mut()
+                .fold(value, |_, container| container.set(now, level, field, value)),
+            Knob::MaxConnections { server } => self.containers[instances(server)]
+                .iter_mut()
+                .fold(value, |_, container| container.set_max_connections(now, value)),
             Knob::Backlog { server } => {
                 self.containers[instances(server)].iter_mut().fold(value, |_, container| container.set_backlog(value))
             }
             Knob::SharerThreads { queue, sharer } => self.queues[queue].set_threads(now, sharer, value),
             Knob::QueuePlaces { queue } => mem::replace(&mut self.queues[queue].places, value),
-            Knob::PoolSize { pool } => self.pools[copies(pool)].iter_mut().fold(value, |_, copy| copy.meter.set_limit(now, value)),
-            Knob::PoolPlaces { pool } => self.pools[copies(pool)].iter_mut().fold(value, |_, copy| mem::replace(&mut copy.places, value)),
+            Knob::PoolSize { pool } => {
+                self.pools[copies(pool)].iter_mut().fold(value, |_, copy| copy.meter.set_limit(now, value))
+            }
+            Knob::PoolPlaces { pool } => {
+                self.pools[copies(pool)].iter_mut().fold(value, |_, copy| mem::replace(&mut copy.places, value))
+            }
         }
     }
 }

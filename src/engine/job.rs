@@ -151,7 +151,8 @@ impl<T> Slab<T> {
 impl Slab<Job> {
     /// The jobs that pass `test`, oldest request first.
     pub fn select(&self, test: impl Fn(&Job) -> bool) -> Vec<u32> {
-        let mut slots: Vec<u32> = self.iter().filter(|(_, job)| job.state != State::Free && test(job)).map(|(slot, _)| slot).collect();
+        let mut slots: Vec<u32> =
+            self.iter().filter(|(_, job)| job.state != State::Free && test(job)).map(|(slot, _)| slot).collect();
         slots.sort_by_key(|&slot| self[slot].arrival);
         slots
     }

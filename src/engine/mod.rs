@@ -104,7 +104,10 @@ struct Engine<'a, 'log> {
 impl<'a, 'log> Engine<'a, 'log> {
     fn new(model: &'a Model, replication: u64, settings: Settings<'log>) -> Self {
         let (instances, limits) = (&model.fleet.instances, &model.limits);
-        let pools = limits.pools.iter().flat_map(|pool| pool.limits.clone().map(|_| Pool::new(pool.size, pool.places.places())));
+        let pools = limits
+            .pools
+            .iter()
+            .flat_map(|pool| pool.limits.clone().map(|_| Pool::new(pool.size, pool.places.places())));
         let pools: Vec<Pool> = pools.collect();
         let shared_cpus = instances.iter().zip(&limits.cpus).filter(|(_, limit)| **limit != NONE);
         let first_pool = limits.first_queue + model.queues.len() as u32;
@@ -118,11 +121,16 @@ impl<'a, 'log> Engine<'a, 'log> {
             frames: Slab::default(),
             ready: VecDeque::new(),
             timeouts: model.program.timeouts.iter().map(|&timeout| timeouts::Line::new(timeout)).collect(),
-            containers: (0..instances.len()).map(|i| model.hierarchy_of(i).map(Container::new).unwrap_or_default()).collect(),
+            containers: (0..instances.len())
+                .map(|i| model.hierarchy_of(i).map(Container::new).unwrap_or_default())
+                .collect(),
             balancer: Balancer::new(&model.routing, model.balancer.policy, instances.len()),
             queues: model.queues.iter().map(ScheduleQueue::new).collect(),
             domain: Domain::new(model.queues.len(), model.program.choices.len()),
-            cpus: shared_cpus.filter_map(|(instance, _)| model.fleet.servers[instance.server].cores).map(Cpu::new).collect(),
+            cpus: shared_cpus
+                .filter_map(|(instance, _)| model.fleet.servers[instance.server].cores)
+                .map(Cpu::new)
+                .collect(),
             first_pool,
             first_cpu: first_pool + pools.len() as u32,
             pools,
@@ -202,9 +210,12 @@ impl<'a, 'log> Engine<'a, 'log> {
         }
         let (model, most, now) = (self.model, self.max_in_flight, self.now);
         let held = |meter: &Meter| (meter.queue.level(), meter.busy());
-        let fullest = self.meters().iter().map(|meter| held(meter)).zip(&model.limits.all).max_by_key(|(held, _)| *held);
+        let fullest =
+            self.meters().iter().map(|meter| held(meter)).zip(&model.limits.all).max_by_key(|(held, _)| *held);
         let place = match fullest {
-            Some(((waiting, _), limit)) if waiting as usize > most / 1000 => format!("the queue at {} is growing, with {waiting} waiting", limit.name),
+            Some(((waiting, _), limit)) if waiting as usize > most / 1000 => {
+                format!("the queue at {} is growing, with {waiting} waiting", limit.name)
+            }
             _ => "they are in delays or between retries".into(),
         };
         Err(Error::unfinished(format!("over the limit of {most} requests in flight after {now}: {place}"))

@@ -45,7 +45,10 @@ impl Engine<'_, '_> {
     pub(super) fn take_reading(&mut self, what: u32) {
         match what {
             METERS => {
-                self.recorder.read(self.now, &mut all_meters(&mut self.containers, &mut self.queues, &mut self.pools, &mut self.cpus));
+                self.recorder.read(
+                    self.now,
+                    &mut all_meters(&mut self.containers, &mut self.queues, &mut self.pools, &mut self.cpus),
+                );
                 self.read_at(self.recorder.next_reading(), METERS);
             }
             LOADS => {
@@ -91,7 +94,8 @@ impl Engine<'_, '_> {
             self.recorder.recovered(record, self.now - ended);
         }
         // Each look is 1% later than the one before, which is the precision of the result.
-        let next = self.watch.open.last().map(|&(_, ended, _)| self.now + Span(((self.now - ended).0 / 100).max(1_000_000)));
+        let next =
+            self.watch.open.last().map(|&(_, ended, _)| self.now + Span(((self.now - ended).0 / 100).max(1_000_000)));
         let next = next.filter(|&next| next <= self.model.plan.duration);
         self.watch.next_poll = next.unwrap_or(Time::NEVER);
         self.read_at(next, RECOVERY);

@@ -67,7 +67,8 @@ impl Engine<'_, '_> {
                     }
                 }
                 Instruction::Repeat { times } => {
-                    job.frame = self.frames.insert(Frame { outer: job.frame, pool: NONE, value: times, since: Time::ZERO });
+                    job.frame =
+                        self.frames.insert(Frame { outer: job.frame, pool: NONE, value: times, since: Time::ZERO });
                 }
                 Instruction::Again { from } => {
                     job.draws = job.draws.salted(NEXT_REPETITION);
@@ -113,8 +114,8 @@ impl Engine<'_, '_> {
         let since = self.jobs[slot].since;
         match self.jobs[slot].state {
             State::Calling | State::Ready | State::Doomed => {}
-            State::Computing => drop(self.account_cpu(slot)),
-            _ => drop(self.account(slot)),
+            State::Computing => _ = self.account_cpu(slot),
+            _ => _ = self.account(slot),
         }
         self.jobs[slot].since = since;
     }

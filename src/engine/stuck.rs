@@ -23,8 +23,12 @@ impl Engine<'_, '_> {
             let Culprit::Limit(limit) = place else { continue };
             match job.state {
                 State::Calling => {}
-                State::InScheduleQueue if self.queues[job.place as usize].is_exit_locked() => drop(stuck.locked.insert(limit)),
-                State::InWebQueue if self.containers[job.instance as usize].starves(job.place) => drop(stuck.starved.insert(limit)),
+                State::InScheduleQueue if self.queues[job.place as usize].is_exit_locked() => {
+                    _ = stuck.locked.insert(limit)
+                }
+                State::InWebQueue if self.containers[job.instance as usize].starves(job.place) => {
+                    _ = stuck.starved.insert(limit)
+                }
                 State::InWebQueue => waits.extend(self.held_for(slot).map(|held| (held, limit - job.place))),
                 _ => waits.extend(self.held_for(slot).map(|held| (held, limit))),
             }
@@ -36,7 +40,8 @@ impl Engine<'_, '_> {
     /// The limits at which a job and its callers hold something.
     fn held_for(&self, slot: u32) -> impl Iterator<Item = u32> {
         let limits = &self.model.limits;
-        let chain = std::iter::successors(Some(slot), |&slot| Some(self.jobs[slot].caller).filter(|&caller| caller != NONE));
+        let chain =
+            std::iter::successors(Some(slot), |&slot| Some(self.jobs[slot].caller).filter(|&caller| caller != NONE));
         chain.flat_map(move |slot| {
             let job = &self.jobs[slot];
             let thread = match job.thread {
@@ -44,7 +49,10 @@ impl Engine<'_, '_> {
                 Thread::Web => Some(limits.containers[job.instance as usize]),
                 Thread::Scheduled => Some(limits.first_queue + job.place),
             };
-            self.frames_of(slot).filter(|frame| frame.pool != NONE).map(|frame| self.first_pool + frame.value).chain(thread)
+            self.frames_of(slot)
+                .filter(|frame| frame.pool != NONE)
+                .map(|frame| self.first_pool + frame.value)
+                .chain(thread)
         })
     }
 }

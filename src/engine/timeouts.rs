@@ -41,7 +41,8 @@ impl Engine<'_, '_> {
         if !line.timeout.of_pool {
             job.timer = self.agenda.ticket();
         }
-        let (deadline, ticket) = (self.now + line.timeout.after, if line.timeout.of_pool { job.ticket } else { job.timer });
+        let (deadline, ticket) =
+            (self.now + line.timeout.after, if line.timeout.of_pool { job.ticket } else { job.timer });
         if line.deadlines.len() >= line.sweep_at {
             line.deadlines.retain(|entry| is_live(line.timeout, &self.jobs, entry));
             line.sweep_at = 2 * line.deadlines.len() + 256;

@@ -18,7 +18,9 @@ impl Engine<'_, '_> {
     #[inline]
     pub(super) fn send(&mut self, slot: u32, route: u32) -> bool {
         let job = &mut self.jobs[slot];
-        let Some((instance, level)) = self.balancer.pick(&self.model.routing.routes[route as usize], job.draws.salted(BALANCE)) else {
+        let Some((instance, level)) =
+            self.balancer.pick(&self.model.routing.routes[route as usize], job.draws.salted(BALANCE))
+        else {
             self.fail(slot, Outcome::Failed, Culprit::Balancer);
             return false;
         };

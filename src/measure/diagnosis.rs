@@ -82,7 +82,13 @@ impl Diagnosis {
     pub fn warnings(&self, model: &Model, summary: &Summary, groups: &[PooledGroup]) -> Vec<Warning> {
         let unstable = self.unstable(model);
         let short_warmup = self.short_warmup(model).filter(|_| unstable.is_none());
-        let found = [unstable, self.collapse(summary), short_warmup, few_samples(model, summary), self.few_events(model, summary, groups)];
+        let found = [
+            unstable,
+            self.collapse(summary),
+            short_warmup,
+            few_samples(model, summary),
+            self.few_events(model, summary, groups),
+        ];
         self.stuck(model).chain(found.into_iter().flatten()).collect()
     }
 
@@ -102,7 +108,9 @@ impl Diagnosis {
                 format!("Calls wait for ever at {at}, under a lock that never ends. Give the lock's event a `for`.")
             }),
             warn(&self.stuck.starved, "starved", |at| {
-                format!("Requests wait for ever at {at}, because every thread is dedicated to others. Leave a shared thread.")
+                format!(
+                    "Requests wait for ever at {at}, because every thread is dedicated to others. Leave a shared thread."
+                )
             }),
         ];
         found.into_iter().flatten()
@@ -112,9 +120,11 @@ impl Diagnosis {
         // Replications of a trace have the same bursts, so their agreement proves nothing.
         let are_independent = !model.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
         let student = Student::new(0.99);
-        let grows = |evidence: &QueueEvidence| evidence.growing > 0 || are_independent && evidence.grows_on_average(&student);
+        let grows =
+            |evidence: &QueueEvidence| evidence.growing > 0 || are_independent && evidence.grows_on_average(&student);
         let limits = model.limits.all.iter().zip(&self.queues);
-        let names: Vec<&String> = limits.filter(|(_, evidence)| grows(evidence)).map(|(limit, _)| &limit.name).collect();
+        let names: Vec<&String> =
+            limits.filter(|(_, evidence)| grows(evidence)).map(|(limit, _)| &limit.name).collect();
         let message = format!(
             "The queue at {} is still growing at the end of the run, so latencies depend on the run's length and no SLO \
              counts as met. Add capacity at the busiest limit, lower the load, or shorten the queue.",
@@ -138,7 +148,8 @@ impl Diagnosis {
             Arrivals::Closed { .. } => true,
             Arrivals::Trace { .. } => false,
         };
-        let has_steady_state = model.events.is_empty() && model.sources.iter().all(|source| is_steady(&source.arrivals));
+        let has_steady_state =
+            model.events.is_empty() && model.sources.iter().all(|source| is_steady(&source.arrivals));
         let shortfall = self.early_shortfall.mean / self.settled_occupancy.mean;
         // An eighth of the run that is 10% emptier moves its averages by over 1%.
         let matters = has_steady_state && shortfall > 0.1 && self.early_shortfall.is_positive(&Student::new(0.998));
@@ -169,7 +180,8 @@ impl Diagnosis {
         for request in model.slos.iter().filter_map(|slo| slo.request).collect::<BTreeSet<_>>() {
             look_at(1 + request, Metric::ErrorRate, format!("errors of {}", model.request_names[request]));
         }
-        let random: BTreeSet<usize> = model.events.iter().filter(|event| event.is_random()).map(|event| event.name).collect();
+        let random: BTreeSet<usize> =
+            model.events.iter().filter(|event| event.is_random()).map(|event| event.name).collect();
         let seldom = random.into_iter().filter(|&name| is_few(self.with_event[name]));
         rare.extend(seldom.map(|name| format!("the event {} in {}", model.event_names[name], self.with_event[name])));
         let message = format!(
@@ -184,7 +196,8 @@ impl Diagnosis {
 fn few_samples(model: &Model, summary: &Summary) -> Option<Warning> {
     let everywhere = (0..model.request_names.len()).filter(|_| model.request_names.len() > 1).map(Some).chain([None]);
     let of_slos = model.slos.iter().flat_map(|slo| slo.targets.iter().map(|&(metric, _)| (slo.request, metric)));
-    let wanted: BTreeSet<(Option<usize>, Metric)> = everywhere.map(|request| (request, Metric::P99)).chain(of_slos).collect();
+    let wanted: BTreeSet<(Option<usize>, Metric)> =
+        everywhere.map(|request| (request, Metric::P99)).chain(of_slos).collect();
     let thin = wanted.into_iter().filter_map(|(request, metric)| {
         let name = request.map(|request| model.request_names[request].as_str());
         let ok = name.map_or(summary.total.ok, |name| summary.requests[name].ok);

@@ -140,7 +140,9 @@ impl PooledGroup {
             p95_ms,
             p99_ms,
             p999_ms,
-            attempts_per_request: self.ratio_of(|counts| (counts.attempts as f64, counts.offered() as f64)).estimate(student),
+            attempts_per_request: self
+                .ratio_of(|counts| (counts.attempts as f64, counts.offered() as f64))
+                .estimate(student),
             time: Vec::new(),
         }
     }
@@ -153,7 +155,8 @@ impl PooledGroup {
                 return (metric, Estimate::default());
             };
             let pairs = self.samples.iter().zip(&baseline.samples);
-            let paired = pairs.filter_map(|(a, b)| Some(a.value(metric, windows_s[0])? - b.value(metric, windows_s[1])?));
+            let paired =
+                pairs.filter_map(|(a, b)| Some(a.value(metric, windows_s[0])? - b.value(metric, windows_s[1])?));
             (metric, Estimate::around(own - base, Moments::from_iter(paired).half_width(own - base, student)))
         })
     }

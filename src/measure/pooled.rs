@@ -136,7 +136,9 @@ impl Pooled {
         let mut sums = vec![BTreeMap::<usize, f64>::new(); self.groups.len()];
         for (flow, parts) in model.flows.iter().zip(self.parts.chunks(names.len())) {
             for (part, nanos) in parts.iter().enumerate().filter(|(_, nanos)| **nanos > 0.0) {
-                Group::indexes(model, flow).into_iter().for_each(|group| *sums[group].entry(part).or_default() += nanos);
+                Group::indexes(model, flow)
+                    .into_iter()
+                    .for_each(|group| *sums[group].entry(part).or_default() += nanos);
             }
         }
         let of_group = |(sums, group): (BTreeMap<usize, f64>, &PooledGroup)| {
@@ -192,7 +194,8 @@ impl Pooled {
         // A point needs a few samples beyond it.
         let points = |group: &PooledGroup| {
             let samples = group.tally.counts.outcomes[0] as f64;
-            let shares: Vec<f64> = curve_shares().into_iter().filter(|share| *share < 0.6 || samples * (1.0 - share) >= 5.0).collect();
+            let shares: Vec<f64> =
+                curve_shares().into_iter().filter(|share| *share < 0.6 || samples * (1.0 - share) >= 5.0).collect();
             let values = group.tally.histogram.quantiles(&shares).unwrap_or_default();
             shares.into_iter().zip(values).collect::<Vec<_>>()
         };
@@ -206,18 +209,28 @@ impl Pooled {
     }
 
     /// These results less the baseline's: in total, by request type and by source, where both have them.
-    pub fn minus(&self, model: &Model, (baseline, base_model): (&Self, &Model)) -> (Deltas, [BTreeMap<String, Deltas>; 2]) {
+    pub fn minus(
+        &self,
+        model: &Model,
+        (baseline, base_model): (&Self, &Model),
+    ) -> (Deltas, [BTreeMap<String, Deltas>; 2]) {
         let student = Student::two_sided_95();
         let difference = |own: usize, base: usize| {
             Deltas::from(self.groups[own].minus(&baseline.groups[base], [self.window_s, baseline.window_s], &student))
         };
         let named_groups = |model: &Model| -> [BTreeMap<String, usize>; 2] {
             let sources = model.sources.iter().map(|source| source.name.clone());
-            [model.request_names.iter().cloned().zip(1..).collect(), sources.zip(1 + model.request_names.len()..).collect()]
+            [
+                model.request_names.iter().cloned().zip(1..).collect(),
+                sources.zip(1 + model.request_names.len()..).collect(),
+            ]
         };
         let (own, base) = (named_groups(model), named_groups(base_model));
         let by_name = [0, 1].map(|kind| {
-            own[kind].iter().filter_map(|(name, &own)| Some((name.clone(), difference(own, *base[kind].get(name)?)))).collect()
+            own[kind]
+                .iter()
+                .filter_map(|(name, &own)| Some((name.clone(), difference(own, *base[kind].get(name)?))))
+                .collect()
         });
         (difference(0, 0), by_name)
     }

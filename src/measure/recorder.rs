@@ -193,7 +193,10 @@ impl<'a> Recorder<'a> {
             Group::indexes(model, flow).into_iter().for_each(|group| tallies[group].merge(tally));
         }
         let (first, last) = (&self.slices[0].readings, &self.slices[SLICES].readings);
-        let limits = meters.iter().enumerate().map(|(i, meter)| LimitSample { readings: [first[i], last[i]], meter: (*meter).clone() });
+        let limits = meters
+            .iter()
+            .enumerate()
+            .map(|(i, meter)| LimitSample { readings: [first[i], last[i]], meter: (*meter).clone() });
         let trend = Trend::of(&self.slices);
         // A backlog can clear for a moment before the retries bring it back for good.
         if let Some((_, after)) = self.recoveries.last_mut().filter(|_| trend.has_collapsed) {

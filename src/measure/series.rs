@@ -1,6 +1,8 @@
 //! The time series of a run: recorded in each replication, and averaged over them.
 
-use super::{LimitSeries, Outcome, Period, SeriesStep, TimeSeries, histogram::Histogram, meter::Reading, recorder::Totals};
+use super::{
+    LimitSeries, Outcome, Period, SeriesStep, TimeSeries, histogram::Histogram, meter::Reading, recorder::Totals,
+};
 use crate::{
     model::Model,
     units::{Span, Time},
@@ -38,7 +40,8 @@ struct Step {
 /// The shortest round length that covers `duration` in few enough steps.
 fn step_width(duration: Time) -> Span {
     let below_a_second = (0..9).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
-    let seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 604_800];
+    let seconds =
+        [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 604_800];
     let mut widths = below_a_second.chain(seconds.map(|seconds| seconds * 1_000_000_000));
     widths.find(|width| width * MOST_STEPS >= duration.0).map_or(Span::YEAR, Span)
 }
@@ -46,10 +49,20 @@ fn step_width(duration: Time) -> Span {
 impl SeriesRecorder {
     pub fn new(model: &Model) -> Self {
         let (limits, mut names) = (&model.limits, IndexSet::new());
-        let name = |limit: usize| if limits.all.len() > MOST_LIMITS { limits.group_of(limit) } else { &limits.all[limit].name };
+        let name = |limit: usize| {
+            if limits.all.len() > MOST_LIMITS { limits.group_of(limit) } else { &limits.all[limit].name }
+        };
         let series_of = (0..limits.all.len()).map(|limit| names.insert_full(name(limit).to_owned()).0).collect();
         let (duration, latencies) = (model.plan.duration, Histogram::default());
-        Self { width: step_width(duration), duration, series_of, names, latencies, steps: Vec::new(), periods: Vec::new() }
+        Self {
+            width: step_width(duration),
+            duration,
+            series_of,
+            names,
+            latencies,
+            steps: Vec::new(),
+            periods: Vec::new(),
+        }
     }
 
     #[inline]
@@ -88,18 +101,33 @@ impl SeriesRecorder {
             step.totals.arrived += more.totals.arrived;
             step.totals.latency += more.totals.latency;
             step.totals.outcomes.iter_mut().zip(more.totals.outcomes).for_each(|(count, more)| *count += more);
-            step.areas.as_flattened_mut().iter_mut().zip(more.areas.as_flattened()).for_each(|(area, more)| *area += more);
+            step.areas
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(more.areas.as_flattened())
+                .for_each(|(area, more)| *area += more);
         }
     }
 
     pub fn average(&self, replications: u32, warmup: Time) -> TimeSeries {
         let limits = self.names.iter().map(|name| LimitSeries { name: name.clone(), ..LimitSeries::default() });
-        let mut series = TimeSeries { warmup_s: warmup.seconds(), steps: Vec::new(), limits: limits.collect(), periods: self.periods.clone() };
-        let start = Step { latencies: Histogram::default(), totals: Totals::default(), areas: vec![[0.0; 2]; self.names.len()] };
+        let mut series = TimeSeries {
+            warmup_s: warmup.seconds(),
+            steps: Vec::new(),
+            limits: limits.collect(),
+            periods: self.periods.clone(),
+        };
+        let start = Step {
+            latencies: Histogram::default(),
+            totals: Totals::default(),
+            areas: vec![[0.0; 2]; self.names.len()],
+        };
         for (index, (before, step)) in [&start].into_iter().chain(&self.steps).zip(&self.steps).enumerate() {
             let (from, to) = (self.boundary(index), self.boundary(index + 1));
             let seconds = (to - from).seconds() * f64::from(replications);
-            let ended = |outcome: Outcome| (step.totals.outcomes[outcome as usize] - before.totals.outcomes[outcome as usize]) as f64;
+            let ended = |outcome: Outcome| {
+                (step.totals.outcomes[outcome as usize] - before.totals.outcomes[outcome as usize]) as f64
+            };
             let percentiles = step.latencies.quantiles(&[0.5, 0.99]);
             series.steps.push(SeriesStep {
                 start_s: from.seconds(),
@@ -109,7 +137,9 @@ impl SeriesRecorder {
                 rejected_per_s: ended(Outcome::Rejected) / seconds,
                 failed_per_s: ended(Outcome::Failed) / seconds,
                 timed_out_per_s: ended(Outcome::TimedOut) / seconds,
-                mean_ms: percentiles.as_ref().map(|_| (step.totals.latency - before.totals.latency) / 1e6 / ended(Outcome::Ok)),
+                mean_ms: percentiles
+                    .as_ref()
+                    .map(|_| (step.totals.latency - before.totals.latency) / 1e6 / ended(Outcome::Ok)),
                 p50_ms: percentiles.as_ref().map(|found| found[0]),
                 p99_ms: percentiles.as_ref().map(|found| found[1]),
             });

@@ -1,6 +1,9 @@
 //! The result of a run, as `summary.json` holds it. Released fields keep their names and meanings.
 
-use crate::{error::Warning, model::{Activity, Metric}};
+use crate::{
+    error::Warning,
+    model::{Activity, Metric},
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -58,7 +58,8 @@ impl Trend {
         };
         let growth = |limit: usize, length: usize| {
             let start = SLICES - 3 * length;
-            let means = [0, 1, 2].map(|i| mean(start + i * length, start + (i + 1) * length, &|at| at.readings[limit].queue));
+            let means =
+                [0, 1, 2].map(|i| mean(start + i * length, start + (i + 1) * length, &|at| at.readings[limit].queue));
             let (first, last) = (slices[start].readings[limit], slices[SLICES].readings[limit]);
             let entered = (last.started - first.started) as f64 + f64::from(last.waiting.saturating_sub(first.waiting));
             Growth { means, at_end: last.waiting.into(), traffic: entered / 3.0 }

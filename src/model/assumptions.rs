@@ -7,7 +7,10 @@ impl Model {
         let has_levels = self.hierarchies.iter().flatten().any(|hierarchy| hierarchy.levels.len() > 1);
         let any_event = |test: fn(&Action) -> bool| self.events.iter().any(|event| test(&event.action));
         let rules = [
-            (has_levels, "A Web request waits in one queue only: its group's, else its application's, else the default queue."),
+            (
+                has_levels,
+                "A Web request waits in one queue only: its group's, else its application's, else the default queue.",
+            ),
             (has_levels, "When a Web thread is free, the request that has waited longest and may use it starts."),
             (
                 self.queues.iter().any(|queue| queue.sharers.len() > 1),

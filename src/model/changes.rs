@@ -29,7 +29,13 @@ pub(crate) enum LevelField {
 }
 
 /// The knobs and new values of the `set` table at `at`.
-pub(super) fn compile(at: &str, set: &Table, spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<Vec<(Knob, u32)>, Fault> {
+pub(super) fn compile(
+    at: &str,
+    set: &Table,
+    spec: &Spec,
+    model: &Model,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<(Knob, u32)>, Fault> {
     let mut entries = path::entries(set);
     // A bean's own setting follows its application's, and so wins.
     entries.sort_by_key(|(path, _)| (path.contains(".per_bean."), path.clone()));
@@ -39,7 +45,9 @@ pub(super) fn compile(at: &str, set: &Table, spec: &Spec, model: &Model, warning
         let keys: Vec<&str> = path::segments(&path).collect();
         let knobs = knobs(&at, &keys, spec, model)?;
         if knobs.is_empty() {
-            let message = format!("{at} changes nothing, because that setting is not in force. Remove it, or set the one that is.");
+            let message = format!(
+                "{at} changes nothing, because that setting is not in force. Remove it, or set the one that is."
+            );
             warnings.push(Warning::new("no_effect", message));
         }
         let value = read_value(&at, keys[keys.len() - 1], value.clone())?;
@@ -58,7 +66,8 @@ fn read_value(at: &str, key: &str, value: Value) -> Result<u32, Fault> {
 
 fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob>, Fault> {
     let fixed = || {
-        let fix = "name a thread count, a queue size or a pool size that the scenario has, such as servers.web.max_threads";
+        let fix =
+            "name a thread count, a queue size or a pool size that the scenario has, such as servers.web.max_threads";
         Fault::new(at, "this is no limit that can change at run time", fix)
     };
     let server = match (keys, keys.get(1).and_then(|name| model.fleet.find(name))) {
@@ -71,7 +80,10 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
     };
     let written = &spec.servers[keys[1]];
     if let ["ejb_apps", name, rest @ ..] = &keys[2..] {
-        let app = written.ejb_apps.get(*name).ok_or_else(|| Fault::unknown(at, "application", name, written.ejb_apps.keys()))?;
+        let app = written
+            .ejb_apps
+            .get(*name)
+            .ok_or_else(|| Fault::unknown(at, "application", name, written.ejb_apps.keys()))?;
         let (only_bean, key) = match *rest {
             [key @ ("threads" | "queue")] => (None, key),
             ["per_bean", bean, key @ ("threads" | "queue")]
@@ -82,7 +94,9 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
             _ => return Err(fixed()),
         };
         let has_own = |bean: &str| {
-            app.per_bean.get(bean).is_some_and(|own| if key == "threads" { own.threads.is_some() } else { own.queue.is_some() })
+            app.per_bean
+                .get(bean)
+                .is_some_and(|own| if key == "threads" { own.threads.is_some() } else { own.queue.is_some() })
         };
         let mut knobs = Vec::new();
         for (queue, shape) in model.queues.iter().enumerate() {
@@ -92,7 +106,11 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
                 applies && sharer.app == *name && model.fleet.instances[sharer.instance].server == server
             };
             if key == "threads" {
-                knobs.extend((0..shape.sharers.len()).filter(|&i| is_deployment(i)).map(|sharer| Knob::SharerThreads { queue, sharer }));
+                knobs.extend(
+                    (0..shape.sharers.len())
+                        .filter(|&i| is_deployment(i))
+                        .map(|sharer| Knob::SharerThreads { queue, sharer }),
+                );
             } else if is_deployment(0) {
                 knobs.push(Knob::QueuePlaces { queue });
             }
@@ -102,7 +120,9 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
     let hierarchy = model.hierarchies[server].as_ref().ok_or_else(fixed)?;
     let (table, key) = (keys[..keys.len() - 1].join("."), keys[keys.len() - 1]);
     let field = match (keys.len(), key) {
-        (3, "max_connections") if hierarchy.max_connections.is_some() => return Ok(vec![Knob::MaxConnections { server }]),
+        (3, "max_connections") if hierarchy.max_connections.is_some() => {
+            return Ok(vec![Knob::MaxConnections { server }]);
+        }
         (3, "backlog") if hierarchy.max_connections.is_some() => return Ok(vec![Knob::Backlog { server }]),
         (_, "max_threads") => LevelField::Max,
         (4.., "dedicated_threads") => LevelField::Dedicated,
@@ -158,9 +178,17 @@ fn check_overlaps(changes: &[Change]) -> Result<(), Fault> {
         for (knob, _) in change.values {
             let earlier = *latest.entry(*knob).or_insert(change);
             let is_undone = earlier.until.is_some() || change.until.is_some();
-            if earlier.path != change.path && is_undone && (change.from < reach(earlier) || change.from == earlier.from) {
-                let cause = format!("this can overlap {}, which changes the same value, and one of them is undone", earlier.path);
-                return Err(Fault::new(&change.path, cause, "give them fixed times, so that one ends before the other begins"));
+            if earlier.path != change.path && is_undone && (change.from < reach(earlier) || change.from == earlier.from)
+            {
+                let cause = format!(
+                    "this can overlap {}, which changes the same value, and one of them is undone",
+                    earlier.path
+                );
+                return Err(Fault::new(
+                    &change.path,
+                    cause,
+                    "give them fixed times, so that one ends before the other begins",
+                ));
             }
             if reach(change) >= reach(earlier) {
                 latest.insert(*knob, change);

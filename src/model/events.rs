@@ -54,7 +54,9 @@ impl Action {
     fn apart(&self) -> Option<Vec<(usize, Self)>> {
         match self {
             Self::Crash(instances) => Some(instances.clone().map(|i| (i, Self::Crash(i..i + 1))).collect()),
-            Self::Slow(instances, factor) => Some(instances.clone().map(|i| (i, Self::Slow(i..i + 1, *factor))).collect()),
+            Self::Slow(instances, factor) => {
+                Some(instances.clone().map(|i| (i, Self::Slow(i..i + 1, *factor))).collect())
+            }
             _ => None,
         }
     }
@@ -78,8 +80,10 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
         let event = Event { name: index, stream: path.clone(), when, lasts: written.lasts.clone(), action };
         let before = events.len();
         match event.action.apart().filter(|_| written.every.is_some()) {
-            Some(actions) => events.extend(actions.into_iter().map(|(instance, action)| {
-                Event { stream: format!("{path}/{}", model.fleet.instances[instance].name), action, ..event.clone() }
+            Some(actions) => events.extend(actions.into_iter().map(|(instance, action)| Event {
+                stream: format!("{path}/{}", model.fleet.instances[instance].name),
+                action,
+                ..event.clone()
             })),
             None => events.push(event),
         }
@@ -88,10 +92,12 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
                 let cause = "an event every 0s would stop the clock";
                 return Err(Fault::new(path + ".every", cause, r#"give the time between events, such as "10m""#));
             }
-            let cycle = written.lasts.as_ref().map_or(f64::INFINITY, |lasts| lasts.mean().seconds()) + every.mean().seconds();
+            let cycle =
+                written.lasts.as_ref().map_or(f64::INFINITY, |lasts| lasts.mean().seconds()) + every.mean().seconds();
             occurrences += (events.len() - before) as f64 * (1.0 + model.plan.duration.seconds() / cycle);
             if occurrences > MOST_OCCURRENCES {
-                let cause = format!("about {occurrences:.0} events would happen, over the limit of a million in a replication");
+                let cause =
+                    format!("about {occurrences:.0} events would happen, over the limit of a million in a replication");
                 return Err(Fault::new(path + ".every", cause, "lengthen it, or shorten run.duration"));
             }
         }
@@ -100,7 +106,13 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
     Ok(events)
 }
 
-fn action(path: &str, event: &spec::Event, spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<Action, Fault> {
+fn action(
+    path: &str,
+    event: &spec::Event,
+    spec: &Spec,
+    model: &Model,
+    warnings: &mut Vec<Warning>,
+) -> Result<Action, Fault> {
     let actions = [
         ("crash", event.crash.is_some()),
         ("slow", event.slow.is_some()),
@@ -108,13 +120,22 @@ fn action(path: &str, event: &spec::Event, spec: &Spec, model: &Model, warnings:
         ("lock", event.lock.is_some()),
     ];
     let key = keys::one_of(path, "an event", &actions)?;
-    keys::check_companions(path, key, &[("factor", event.factor.is_some(), &["slow"]), ("mode", event.mode.is_some(), &["lock"])])?;
+    keys::check_companions(
+        path,
+        key,
+        &[("factor", event.factor.is_some(), &["slow"]), ("mode", event.mode.is_some(), &["lock"])],
+    )?;
     let (fleet, at) = (&model.fleet, format!("{path}.{key}"));
     if let Some(name) = &event.crash {
         return match (fleet.instances_named(name), fleet.find(name)) {
             (Some(instances), _) => Ok(Action::Crash(instances)),
             (_, Some(Named::Daemon(daemon))) => Ok(Action::CrashDaemon(daemon)),
-            _ => Err(Fault::unknown(at, "instance, server or daemon", name, fleet.names_with(|n| matches!(n, Named::Daemon(_))))),
+            _ => Err(Fault::unknown(
+                at,
+                "instance, server or daemon",
+                name,
+                fleet.names_with(|n| matches!(n, Named::Daemon(_))),
+            )),
         };
     }
     if let Some(name) = &event.slow {
@@ -123,13 +144,20 @@ fn action(path: &str, event: &spec::Event, spec: &Spec, model: &Model, warnings:
         return match (fleet.instances_named(name), fleet.find(name)) {
             (Some(instances), _) => Ok(Action::Slow(instances, factor)),
             (_, Some(Named::Pool(pool))) => Ok(Action::SlowPool(pool, factor)),
-            _ => Err(Fault::unknown(at, "instance, server or pool", name, fleet.names_with(|n| matches!(n, Named::Pool(_))))),
+            _ => Err(Fault::unknown(
+                at,
+                "instance, server or pool",
+                name,
+                fleet.names_with(|n| matches!(n, Named::Pool(_))),
+            )),
         };
     }
     if let Some(name) = &event.lock {
-        let missing = || Fault::new(path, "the key mode is required with lock", r#"add mode = "entrance", "exit" or "both""#);
+        let missing =
+            || Fault::new(path, "the key mode is required with lock", r#"add mode = "entrance", "exit" or "both""#);
         let mode = event.mode.ok_or_else(missing)?;
-        let named = model.queues.iter().enumerate().filter(|(_, queue)| queue.queue_name == *name || queue.name == *name);
+        let named =
+            model.queues.iter().enumerate().filter(|(_, queue)| queue.queue_name == *name || queue.name == *name);
         let queues: Vec<usize> = named.map(|(index, _)| index).collect();
         if queues.is_empty() {
             let known: BTreeSet<&String> = model.queues.iter().map(|queue| &queue.queue_name).collect();

@@ -29,8 +29,10 @@ impl<'a> Finder<'a> {
         choices: &mut IndexSet<Vec<u32>>,
     ) -> Result<(Target, Vec<usize>), Fault> {
         let (call_path, server_path) = (format!("{path}.call"), format!("{path}.server"));
-        let serving = self.by_bean.get(bean).ok_or_else(|| Fault::unknown(&call_path, "bean", bean, self.by_bean.keys()))?;
-        let (aliased, mut bound): (Vec<usize>, Vec<usize>) = serving.iter().partition(|&&queue| self.queues[queue].alias);
+        let serving =
+            self.by_bean.get(bean).ok_or_else(|| Fault::unknown(&call_path, "bean", bean, self.by_bean.keys()))?;
+        let (aliased, mut bound): (Vec<usize>, Vec<usize>) =
+            serving.iter().partition(|&&queue| self.queues[queue].alias);
         if let Some(name) = server {
             let named = self.fleet.instances_named(name).ok_or_else(|| {
                 Fault::unknown(&server_path, "server or instance", name, self.fleet.names_with(|_| false))
@@ -48,7 +50,8 @@ impl<'a> Finder<'a> {
         for queue in candidates.iter().map(|&index| &self.queues[index]) {
             if let Some(other) = homes.insert(if by_alias { queue.daemon } else { queue.sharers[0].instance }, queue) {
                 let cause = format!("both {} and {} could serve {bean}", other.name, queue.name);
-                let fix = "make them one queue, with the same queue_name, beans and schedule, or rename the bean in one";
+                let fix =
+                    "make them one queue, with the same queue_name, beans and schedule, or rename the bean in one";
                 return Err(Fault::new(call_path, cause, fix));
             }
         }

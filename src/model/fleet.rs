@@ -49,13 +49,18 @@ pub(super) enum Named {
 impl Fleet {
     pub(super) fn build(spec: &Spec) -> Result<Self, Fault> {
         check_table_names(spec)?;
-        let mut fleet = Self { servers: Vec::new(), instances: Vec::new(), daemons: Vec::new(), names: BTreeMap::new() };
+        let mut fleet =
+            Self { servers: Vec::new(), instances: Vec::new(), daemons: Vec::new(), names: BTreeMap::new() };
         for (index, (name, server)) in spec.servers.iter().enumerate() {
             let path = format!("servers.{name}");
             let instances = fleet.instances.len()..fleet.instances.len() + server.count.0 as usize;
             if instances.end > MOST_INSTANCES {
                 let cause = format!("this makes {} instances, over the limit of {MOST_INSTANCES}", instances.end);
-                return Err(Fault::new(path + ".count", cause, "simulate a part of the fleet, with its part of the load"));
+                return Err(Fault::new(
+                    path + ".count",
+                    cause,
+                    "simulate a part of the fleet, with its part of the load",
+                ));
             }
             fleet.claim(&path, name, Named::Server(index))?;
             for (number, instance) in (1..).zip(instances.clone()) {
@@ -70,7 +75,12 @@ impl Fleet {
                 let retain = spec.daemons.get(daemon).map(|settings| settings.retain).unwrap_or_default();
                 fleet.daemons.push(Daemon { name: daemon.into(), retain });
             }
-            fleet.servers.push(Server { name: name.clone(), instances, daemon: None, cores: server.cores.map(|n| n.0) });
+            fleet.servers.push(Server {
+                name: name.clone(),
+                instances,
+                daemon: None,
+                cores: server.cores.map(|n| n.0),
+            });
         }
         for (index, server) in spec.servers.values().enumerate() {
             if let Some(Named::Daemon(daemon)) = fleet.find(server.daemon()) {

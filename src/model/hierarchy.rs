@@ -58,7 +58,12 @@ impl Hierarchy {
             hierarchy.add_app(format!("{path}.apps.{name}"), name, app)?;
         }
         if server.apps.is_empty() {
-            hierarchy.apps.push(App { name: String::new(), context: String::new(), level: 0, patterns: BTreeMap::new() });
+            hierarchy.apps.push(App {
+                name: String::new(),
+                context: String::new(),
+                level: 0,
+                patterns: BTreeMap::new(),
+            });
         }
         if server.app_control == Some(false) && hierarchy.levels.len() > 1 {
             let message = format!(
@@ -79,7 +84,11 @@ impl Hierarchy {
     fn add_app(&mut self, path: String, name: &str, app: &spec::App) -> Result<(), Fault> {
         let context = app.context.clone().unwrap_or_else(|| format!("/{name}"));
         if app.context.is_some() && (!context.starts_with('/') || context.contains(['*', '?'])) {
-            return Err(Fault::new(path + ".context", "this is not the start of a URL's path", r#"write it like "/shop""#));
+            return Err(Fault::new(
+                path + ".context",
+                "this is not the start of a URL's path",
+                r#"write it like "/shop""#,
+            ));
         }
         let context = context.trim_end_matches('/').to_owned();
         if let Some(other) = self.apps.iter().find(|other| other.context == context) {
@@ -101,27 +110,58 @@ impl Hierarchy {
             return Ok(());
         };
         let queue = app.queue.ok_or_else(|| {
-            Fault::new(&path, "the key queue is required with max_threads", "add its waiting places, such as queue = 50")
+            Fault::new(
+                &path,
+                "the key queue is required with max_threads",
+                "add its waiting places, such as queue = 50",
+            )
         })?;
         let dedicated = app.dedicated_threads.unwrap_or_default().0;
         entry.level = self.levels.len();
-        self.levels.push(Level { suffix: format!("/{name}"), path: path.clone(), parent: 0, max: max.0, dedicated, queue });
+        self.levels.push(Level {
+            suffix: format!("/{name}"),
+            path: path.clone(),
+            parent: 0,
+            max: max.0,
+            dedicated,
+            queue,
+        });
         for (group_name, group) in &app.groups {
             let path = format!("{path}.groups.{group_name}");
             if group.patterns.is_empty() {
-                return Err(Fault::new(path + ".patterns", "no URL could belong to this group", r#"add one, such as "*.pdf""#));
+                return Err(Fault::new(
+                    path + ".patterns",
+                    "no URL could belong to this group",
+                    r#"add one, such as "*.pdf""#,
+                ));
             }
             for (index, text) in group.patterns.iter().enumerate() {
                 let path = format!("{path}.patterns.{index}");
                 let pattern = Pattern::parse(text).ok_or_else(|| {
-                    Fault::new(&path, "this is not a servlet pattern", r#"write "/exact", "/prefix/*" or "*.extension""#)
+                    Fault::new(
+                        &path,
+                        "this is not a servlet pattern",
+                        r#"write "/exact", "/prefix/*" or "*.extension""#,
+                    )
                 })?;
-                if let Some(other) = entry.patterns.insert(pattern, self.levels.len()).and_then(|i| self.levels.get(i)) {
-                    return Err(Fault::new(path, format!("{} has this pattern too", other.path), "keep it in one group"));
+                if let Some(other) = entry.patterns.insert(pattern, self.levels.len()).and_then(|i| self.levels.get(i))
+                {
+                    return Err(Fault::new(
+                        path,
+                        format!("{} has this pattern too", other.path),
+                        "keep it in one group",
+                    ));
                 }
             }
             let (max, dedicated, queue) = (group.max_threads.0, group.dedicated_threads.0, group.queue);
-            self.levels.push(Level { suffix: format!("/{name}/{group_name}"), path, parent: entry.level, max, dedicated, queue });
+            self.levels.push(Level {
+                suffix: format!("/{name}/{group_name}"),
+                path,
+                parent: entry.level,
+                max,
+                dedicated,
+                queue,
+            });
         }
         self.apps.push(entry);
         Ok(())
@@ -157,11 +197,21 @@ impl Hierarchy {
             }
             if index > 0 && held > dedicated.into() {
                 let cause = format!("the groups' {held} dedicated threads are more than the application's {dedicated}");
-                return fault(level, "dedicated_threads", cause, format!("raise it to {held}, or dedicate fewer to groups"));
+                return fault(
+                    level,
+                    "dedicated_threads",
+                    cause,
+                    format!("raise it to {held}, or dedicate fewer to groups"),
+                );
             }
             if index > 0 && held == u64::from(max) {
                 let cause = format!("the groups' {held} dedicated threads leave the application no shared thread");
-                return fault(level, "max_threads", cause, format!("raise it to {}, or dedicate fewer to groups", max + 1));
+                return fault(
+                    level,
+                    "max_threads",
+                    cause,
+                    format!("raise it to {}, or dedicate fewer to groups", max + 1),
+                );
             }
         }
         Ok(())
@@ -190,7 +240,8 @@ impl Hierarchy {
         let queues = self.levels[usize::from(!self.uses_default_queue())..].iter();
         let places: Option<u64> = queues.map(|level| level.queue.0.map(u64::from)).sum();
         let inside = places.map(|places| places + u64::from(max));
-        if let Some(connections) = self.max_connections.filter(|&most| inside.is_none_or(|inside| inside > most.into())) {
+        if let Some(connections) = self.max_connections.filter(|&most| inside.is_none_or(|inside| inside > most.into()))
+        {
             let inside = inside.map_or("an unlimited number".into(), |count| count.to_string());
             let message = format!(
                 "The threads and queues of {server} can hold {inside}, more than its max_connections of {connections}, so \

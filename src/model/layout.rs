@@ -2,9 +2,9 @@
 
 use super::{Hierarchy, Model};
 use crate::error::Warning;
-use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// The JSON of `check`.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -94,10 +94,12 @@ pub(crate) struct PoolLayout {
 impl Model {
     pub fn layout(&self) -> Layout {
         let name_of = |instance: usize| self.fleet.instances[instance].name.clone();
-        let mut layout = Layout { assumptions: self.assumptions(), warnings: self.warnings.clone(), ..Layout::default() };
+        let mut layout =
+            Layout { assumptions: self.assumptions(), warnings: self.warnings.clone(), ..Layout::default() };
         for (server, hierarchy) in self.fleet.servers.iter().zip(&self.hierarchies) {
             let instances: Vec<String> = server.instances.clone().map(name_of).collect();
-            let mut entry = ServerLayout { name: server.name.clone(), instances, cores: server.cores, ..Default::default() };
+            let mut entry =
+                ServerLayout { name: server.name.clone(), instances, cores: server.cores, ..Default::default() };
             if let Some(hierarchy) = hierarchy {
                 let levels = hierarchy.level_layouts();
                 for instance in &entry.instances {
@@ -135,7 +137,8 @@ impl Hierarchy {
         let held: Vec<u32> = self.held_back().into_iter().map(|threads| threads as u32).collect();
         let mut layouts: Vec<LevelLayout> = Vec::new();
         for (index, level) in self.levels.iter().enumerate() {
-            let from_above = layouts.get(level.parent).map(|above| above.effective_threads - held[level.parent] + level.dedicated);
+            let from_above =
+                layouts.get(level.parent).map(|above| above.effective_threads - held[level.parent] + level.dedicated);
             layouts.push(LevelLayout {
                 max_threads: level.max,
                 effective_threads: level.max.min(from_above.unwrap_or(level.max)),
@@ -151,7 +154,9 @@ impl Hierarchy {
         let listed = self.apps.iter().filter(|app| !app.name.is_empty());
         let layouts = listed.map(|app| {
             let mut groups: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-            app.patterns.iter().for_each(|(pattern, &level)| groups.entry(level).or_default().push(pattern.to_string()));
+            app.patterns
+                .iter()
+                .for_each(|(pattern, &level)| groups.entry(level).or_default().push(pattern.to_string()));
             let groups = groups.into_iter().map(|(level, patterns)| {
                 let name = self.levels[level].suffix.rsplit('/').next().unwrap_or_default().into();
                 GroupLayout { name, patterns, limits: levels[level] }

@@ -69,10 +69,21 @@ impl Limits {
     pub const CPU: u32 = 1;
     pub const BACKOFF: u32 = 2;
 
-    pub(super) fn new(fleet: &Fleet, hierarchies: &[Option<Hierarchy>], queues: &[ScheduleQueue]) -> Result<Self, Fault> {
-        let parts = [Activity::Delay, Activity::Cpu, Activity::Backoff].map(|activity| (activity, String::new())).into();
-        let mut limits =
-            Self { all: Vec::new(), parts, containers: Vec::new(), first_queue: 0, pools: Vec::new(), cpus: Vec::new() };
+    pub(super) fn new(
+        fleet: &Fleet,
+        hierarchies: &[Option<Hierarchy>],
+        queues: &[ScheduleQueue],
+    ) -> Result<Self, Fault> {
+        let parts =
+            [Activity::Delay, Activity::Cpu, Activity::Backoff].map(|activity| (activity, String::new())).into();
+        let mut limits = Self {
+            all: Vec::new(),
+            parts,
+            containers: Vec::new(),
+            first_queue: 0,
+            pools: Vec::new(),
+            cpus: Vec::new(),
+        };
         for instance in &fleet.instances {
             limits.containers.push(limits.all.len() as u32);
             let Some(hierarchy) = &hierarchies[instance.server] else { continue };
@@ -100,7 +111,13 @@ impl Limits {
     }
 
     /// Adds pools and CPUs on the instances whose steps use them.
-    pub(super) fn add_resources(&mut self, spec: &Spec, fleet: &Fleet, usage: &Usage, program: &mut Program) -> Result<(), Fault> {
+    pub(super) fn add_resources(
+        &mut self,
+        spec: &Spec,
+        fleet: &Fleet,
+        usage: &Usage,
+        program: &mut Program,
+    ) -> Result<(), Fault> {
         let mut table_cells = 0;
         for ((name, pool), servers) in spec.pools.iter().zip(&usage.pools) {
             let path = format!("pools.{name}");
@@ -111,19 +128,31 @@ impl Limits {
             } else if !servers.is_empty() {
                 by_instance = vec![NONE; fleet.instances.len()];
                 for instance in servers.iter().flat_map(|&server| fleet.servers[server].instances.clone()) {
-                    by_instance[instance] = self.add(format!("{name}@{}", fleet.instances[instance].name), name.clone());
+                    by_instance[instance] =
+                        self.add(format!("{name}@{}", fleet.instances[instance].name), name.clone());
                 }
             }
             table_cells += by_instance.len();
             check_count(&path, self.all.len().max(table_cells / 100))?;
             let timeout = program.timeout(&path, pool.timeout, true)?;
             let limits = first..self.all.len() as u32;
-            self.pools.push(Pool { name: name.clone(), size: pool.size.0, places: pool.queue, timeout, limits, by_instance });
+            self.pools.push(Pool {
+                name: name.clone(),
+                size: pool.size.0,
+                places: pool.queue,
+                timeout,
+                limits,
+                by_instance,
+            });
         }
         for instance in &fleet.instances {
             let server = &fleet.servers[instance.server];
             let is_shared = server.cores.is_some() && usage.cpus.contains(&instance.server);
-            let limit = if is_shared { self.add(format!("cpu@{}", instance.name), format!("cpu@{}", server.name)) } else { NONE };
+            let limit = if is_shared {
+                self.add(format!("cpu@{}", instance.name), format!("cpu@{}", server.name))
+            } else {
+                NONE
+            };
             self.cpus.push(limit);
         }
         Ok(())

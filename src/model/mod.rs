@@ -5,8 +5,8 @@ mod changes;
 mod events;
 mod finder;
 mod fleet;
-mod keys;
 mod hierarchy;
+mod keys;
 pub(crate) mod layout;
 mod limits;
 mod profile;
@@ -157,7 +157,9 @@ impl Plan {
         let load = run.load.map_or(1.0, |load| load.0);
         let last_arrival = traces.values().filter_map(|trace| trace.rows.last()).map(|row| row.at).max();
         let duration = match run.duration {
-            Some(Span::ZERO) => return Err(Fault::new("run.duration", "a run of no length measures nothing", r#"try "10m""#)),
+            Some(Span::ZERO) => {
+                return Err(Fault::new("run.duration", "a run of no length measures nothing", r#"try "10m""#));
+            }
             Some(duration) => duration,
             None if traces.len() < spec.traffic.len() => {
                 let fix = r#"add duration = "10m" under [run]"#;

@@ -18,17 +18,34 @@ const MOST_STEPS: f64 = 1e7;
 /// A salt names its step, so that each step's draws are its own whatever else the request does.
 #[derive(Debug, Clone)]
 pub(crate) enum Instruction {
-    Delay { time: Distribution, salt: u64, part: u32 },
-    Cpu { time: Distribution, salt: u64 },
+    Delay {
+        time: Distribution,
+        salt: u64,
+        part: u32,
+    },
+    Cpu {
+        time: Distribution,
+        salt: u64,
+    },
     /// The delay that the request's row in a trace gives.
     Replay,
-    Acquire { pool: u32 },
+    Acquire {
+        pool: u32,
+    },
     Release,
     /// The callee's instructions follow, up to their own `End`.
     Call(Box<Call>),
-    Maybe { probability: f64, salt: u64, otherwise: u32 },
-    Repeat { times: u32 },
-    Again { from: u32 },
+    Maybe {
+        probability: f64,
+        salt: u64,
+        otherwise: u32,
+    },
+    Repeat {
+        times: u32,
+    },
+    Again {
+        from: u32,
+    },
     End,
 }
 
@@ -80,7 +97,9 @@ impl Program {
 
     /// Whether any call has several daemons to choose from.
     pub fn spans_daemons(&self) -> bool {
-        self.instructions.iter().any(|step| matches!(step, Instruction::Call(call) if matches!(call.target, Target::AnyDaemon(_))))
+        self.instructions
+            .iter()
+            .any(|step| matches!(step, Instruction::Call(call) if matches!(call.target, Target::AnyDaemon(_))))
     }
 
     /// The index of the timeout in the table at `path`, if it has one.
@@ -162,10 +181,12 @@ impl<'a> Compiler<'a> {
         for (name, request) in &self.spec.requests {
             let path = format!("requests.{name}");
             (self.prefix_length, self.most_steps, self.mean_time) = (path.len(), 0.0, 0.0);
-            let routed = request.url.as_ref().map(|url| self.routing.resolve(self.hierarchies, &format!("{path}.url"), url));
+            let routed =
+                request.url.as_ref().map(|url| self.routing.resolve(self.hierarchies, &format!("{path}.url"), url));
             let (route, servers) = routed.transpose()?.unzip();
             let servers = servers.unwrap_or_default();
-            let setting = Setting { servers: &servers, depth: 1, delay_part: Limits::DELAY, most_times: 1.0, mean_times: 1.0 };
+            let setting =
+                Setting { servers: &servers, depth: 1, delay_part: Limits::DELAY, most_times: 1.0, mean_times: 1.0 };
             let start = self.here();
             self.body(&path, request.service.as_ref(), request.steps.as_deref(), setting)?;
             self.push(Instruction::End);
@@ -189,7 +210,13 @@ impl<'a> Compiler<'a> {
         hash(format!("{}.{purpose}", &path[self.prefix_length..]).as_bytes())
     }
 
-    fn body(&mut self, path: &str, service: Option<&Distribution>, steps: Option<&[Step]>, setting: Setting) -> Result<(), Fault> {
+    fn body(
+        &mut self,
+        path: &str,
+        service: Option<&Distribution>,
+        steps: Option<&[Step]>,
+        setting: Setting,
+    ) -> Result<(), Fault> {
         match (service, steps) {
             (Some(_), Some(_)) => Err(Fault::new(
                 format!("{path}.service"),

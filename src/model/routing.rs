@@ -20,7 +20,9 @@ impl Pattern {
         let stars = text.matches('*').count();
         match (text.strip_suffix("/*"), text.strip_prefix('*')) {
             (Some(prefix), _) if stars == 1 && text.starts_with('/') => Some(Self::Prefix(prefix.into())),
-            (_, Some(end)) if stars == 1 && end.starts_with('.') && !end.contains('/') => Some(Self::Extension(end.into())),
+            (_, Some(end)) if stars == 1 && end.starts_with('.') && !end.contains('/') => {
+                Some(Self::Extension(end.into()))
+            }
             _ => (stars == 0 && text.starts_with('/')).then(|| Self::Exact(text.into())),
         }
     }
@@ -128,7 +130,8 @@ impl Routing {
             };
             return Err(Fault::new(key_path, format!("no application serves {url}"), fix));
         };
-        let apps = context.deployments.iter().filter_map(|&(server, app)| Some(&hierarchies[server].as_ref()?.apps[app]));
+        let apps =
+            context.deployments.iter().filter_map(|&(server, app)| Some(&hierarchies[server].as_ref()?.apps[app]));
         let levels = apps.map(|app| app.level_for(&path[name.len()..]) as u32).collect();
         let route = self.routes.insert_full(Route { context: index as u32, farm: context.farm, levels }).0;
         Ok((route as u32, context.deployments.iter().map(|(server, _)| *server).collect()))
@@ -142,7 +145,12 @@ mod tests {
     #[test]
     fn exact_beats_the_longest_prefix_which_beats_an_extension() {
         let patterns = ["/a/b.pdf", "/a/*", "/a/b/*", "*.pdf"].map(|text| Pattern::parse(text).unwrap());
-        let app = App { name: String::new(), context: String::new(), level: 9, patterns: patterns.into_iter().zip(0..).collect() };
+        let app = App {
+            name: String::new(),
+            context: String::new(),
+            level: 9,
+            patterns: patterns.into_iter().zip(0..).collect(),
+        };
         for (path, level) in
             [("/a/b.pdf", 0), ("/a", 1), ("/a/bc.pdf", 1), ("/a/b/c", 2), ("/ab/c.pdf", 3), ("/c.pdf/d", 9), ("", 9)]
         {

@@ -107,7 +107,8 @@ fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, Queue
     }
     let of_bean = |bean: String| {
         let own = app.per_bean.get(&bean);
-        let queue_name = own.and_then(|own| own.queue_name.as_ref()).or(app.queue_name.as_ref()).unwrap_or(&bean).clone();
+        let queue_name =
+            own.and_then(|own| own.queue_name.as_ref()).or(app.queue_name.as_ref()).unwrap_or(&bean).clone();
         let threads = own.and_then(|own| own.threads).unwrap_or(app.threads);
         (queue_name, vec![bean], threads.0, own.and_then(|own| own.queue).unwrap_or(app.queue))
     };
@@ -167,6 +168,9 @@ fn explain_near_misses(queues: &[ScheduleQueue], warnings: &mut Vec<Warning>) {
         }
     }
     for group in by_beans.values().filter(|group| group.iter().any(|queue| queue.queue_name != group[0].queue_name)) {
-        warn(group, "they have the same beans, but different queue names. To share one, give them the same queue_name.");
+        warn(
+            group,
+            "they have the same beans, but different queue names. To share one, give them the same queue_name.",
+        );
     }
 }

@@ -27,10 +27,19 @@ pub(crate) struct Source {
 #[derive(Debug)]
 pub(crate) enum Arrivals {
     /// The gaps have a mean of 1, and the profile stretches them.
-    Open { gaps: Distribution, profile: Profile },
-    Closed { users: u64, think: Distribution },
+    Open {
+        gaps: Distribution,
+        profile: Profile,
+    },
+    Closed {
+        users: u64,
+        think: Distribution,
+    },
     /// With the flow of each request type that the trace names.
-    Trace { trace: Arc<Trace>, flows: Vec<u32> },
+    Trace {
+        trace: Arc<Trace>,
+        flows: Vec<u32>,
+    },
 }
 
 /// The requests of one type from one source.
@@ -95,10 +104,11 @@ pub(super) fn compile(
         };
         let mix = weights.iter().zip(first_flow..).map(running_total).collect();
         let (arrivals, expected) = if let Some(trace) = trace {
-            let flow_of = |(request, place): (&String, &crate::error::Place)| match names.binary_search(&request.as_str()) {
-                Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
-                Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(place.clone()))),
-            };
+            let flow_of =
+                |(request, place): (&String, &crate::error::Place)| match names.binary_search(&request.as_str()) {
+                    Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
+                    Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(place.clone()))),
+                };
             let flows = trace.requests.iter().map(flow_of).collect::<Result<_, _>>()?;
             (Arrivals::Trace { trace: Arc::clone(trace), flows }, rows_in_time(name, trace, plan, warnings) as f64)
         } else if let (Some(users), Some(think)) = (traffic.users, &traffic.think) {
@@ -109,7 +119,10 @@ pub(super) fn compile(
                 let cause = "these users neither think nor wait for any work, so the clock would never advance";
                 return Err(Fault::new(path + ".think", cause, r#"give them time to think, such as "1s""#).into());
             }
-            (Arrivals::Closed { users: users as u64, think: think.clone() }, users * Span(plan.duration.0).nanos() / cycle)
+            (
+                Arrivals::Closed { users: users as u64, think: think.clone() },
+                users * Span(plan.duration.0).nanos() / cycle,
+            )
         } else {
             let profile = profile(&path, traffic, plan)?;
             let expected = profile.expected();
@@ -119,8 +132,10 @@ pub(super) fn compile(
         // A type without steps has work only where every row that it may get has a service time.
         let untimed = trace.map(|trace| {
             let rows = trace.rows.iter().filter(|row| row.service.is_none());
-            rows.map(|row| row.request.map(|index| trace.requests.get_index(index as usize).map(|(name, _)| name.as_str())))
-                .collect::<IndexSet<_>>()
+            rows.map(|row| {
+                row.request.map(|index| trace.requests.get_index(index as usize).map(|(name, _)| name.as_str()))
+            })
+            .collect::<IndexSet<_>>()
         });
         let patience = Patience { timeout: program.timeout(&path, traffic.timeout, false)?, retry: traffic.retry };
         for (index, &request) in requests.iter().enumerate() {
@@ -133,7 +148,8 @@ pub(super) fn compile(
                 return Err(Fault::new(format!("requests.{}", names[request]), "this request does no work", fix).into());
             }
             let (source, request) = (sources.len() as u32, request as u32);
-            let (priority, is_closed) = (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
+            let (priority, is_closed) =
+                (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
             flows.push(Flow { source, request, start, route, patience, priority, is_closed });
         }
         sources.push(Source { name: name.clone(), arrivals, mix, expected, cv });
@@ -142,7 +158,8 @@ pub(super) fn compile(
 }
 
 fn check_keys(path: &str, traffic: &Traffic) -> Result<(), Fault> {
-    let kinds = [("rate", traffic.rate.is_some()), ("users", traffic.users.is_some()), ("trace", traffic.trace.is_some())];
+    let kinds =
+        [("rate", traffic.rate.is_some()), ("users", traffic.users.is_some()), ("trace", traffic.trace.is_some())];
     let kind = keys::one_of(path, "traffic", &kinds)?;
     if kind == "users" && traffic.think.is_none() {
         return Err(Fault::new(path, "the key think is required with users", r#"add it, such as think = "5s""#));
@@ -161,7 +178,11 @@ fn weights(path: &str, traffic: &Traffic, names: &[&str]) -> Result<Vec<(usize, 
     let Some(mix) = &traffic.mix else {
         return match names {
             [_] => Ok(vec![(0, 1.0)]),
-            [] => Err(Fault::new(path, "there is no request type to send", r#"add [requests.page] with url = "/" and its service"#)),
+            [] => Err(Fault::new(
+                path,
+                "there is no request type to send",
+                r#"add [requests.page] with url = "/" and its service"#,
+            )),
             [first, second, ..] => Err(Fault::new(
                 path,
                 "with several request types, traffic needs a mix",
@@ -171,7 +192,11 @@ fn weights(path: &str, traffic: &Traffic, names: &[&str]) -> Result<Vec<(usize, 
     };
     let total: f64 = mix.values().map(|weight| weight.0).sum();
     if total == 0.0 {
-        return Err(Fault::new(format!("{path}.mix"), "no request type has any weight", "give one a weight above zero"));
+        return Err(Fault::new(
+            format!("{path}.mix"),
+            "no request type has any weight",
+            "give one a weight above zero",
+        ));
     }
     let mut shares = Vec::new();
     for (name, weight) in mix {

@@ -117,8 +117,11 @@ impl Scenario {
 
     /// Applies the overrides of one of the file's `[variants]`.
     pub fn apply_variant(&mut self, name: &str) -> Result<()> {
-        let original = Arc::clone(&self.table);
-        let Some(variant) = original.get("variants").and_then(|variants| variants.get(name)) else {
+        self.apply_variant_of(&self.clone(), name)
+    }
+
+    fn apply_variant_of(&mut self, original: &Self, name: &str) -> Result<()> {
+        let Some(variant) = original.table.get("variants").and_then(|variants| variants.get(name)) else {
             let cause = format!("{} has no variant named {name:?}", self.file.name);
             return Err(Error::input(cause).fix(suggest(name, self.variant_names())));
         };
@@ -170,6 +173,24 @@ impl Scenario {
     /// The variants' names in the file's order.
     pub(crate) fn variant_names(&self) -> Vec<String> {
         self.get("variants").and_then(Value::as_table).map_or(Vec::new(), |table| table.keys().cloned().collect())
+    }
+
+    /// Each variant's name, and the scenario with that variant applied.
+    pub(crate) fn variants(&self) -> Result<Vec<(String, Self)>> {
+        // Without the other variants, so that a thousand of them do not make a million copies.
+        let mut bare = self.clone();
+        Arc::make_mut(&mut bare.table).remove("variants");
+        let apply = |name: String| {
+            let mut variant = bare.clone();
+            variant.apply_variant_of(self, &name).map(|()| (name, variant))
+        };
+        self.variant_names().into_iter().map(apply).collect()
+    }
+
+    /// Leaves `name` as the only variant, and an empty one, after it has been applied.
+    pub(crate) fn keep_only_variant(&mut self, name: &str) {
+        let only = Table::from_iter([(name.into(), Table::new().into())]);
+        Arc::make_mut(&mut self.table).insert("variants".into(), only.into());
     }
 
     /// The typed keys. This checks each value alone; the model checks them together.
@@ -258,7 +279,7 @@ impl Scenario {
         }
         match fault.span_in(&self.file.text) {
             Some(span) => error.at(Place::in_source(&self.file.name, &self.file.text, span)),
-            None => Error::input(format!("{}: {}", self.file.name, error.cause())).fix(fault.fix),
+            None => error.at(Place::in_line(&self.file.name, 0, "", 0..0)),
         }
     }
 }

@@ -25,7 +25,10 @@ impl<'a> Balancer<'a> {
     pub fn new(routing: &'a Routing, policy: BalancerPolicy, instances: usize) -> Self {
         let mut memberships = vec![Vec::new(); instances];
         for (index, farm) in routing.farms.iter().enumerate() {
-            farm.members.iter().enumerate().for_each(|(member, &(instance, _))| memberships[instance as usize].push((index, member)));
+            farm.members
+                .iter()
+                .enumerate()
+                .for_each(|(member, &(instance, _))| memberships[instance as usize].push((index, member)));
         }
         Self {
             routing,
@@ -70,7 +73,7 @@ impl<'a> Balancer<'a> {
         self.set_connections(instance, 0);
         for &(farm, member) in &self.memberships[instance] {
             match self.live[farm].binary_search(&member) {
-                Ok(at) if is_down => drop(self.live[farm].remove(at)),
+                Ok(at) if is_down => _ = self.live[farm].remove(at),
                 Err(at) if !is_down => self.live[farm].insert(at, member),
                 _ => {}
             }

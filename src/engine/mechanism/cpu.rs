@@ -23,7 +23,13 @@ pub(crate) struct Cpu {
 
 impl Cpu {
     pub fn new(cores: u32) -> Self {
-        Self { meter: Meter::new(cores), work_done: 0.0, updated: Time::ZERO, steps: Heap::default(), alarm: Time::NEVER }
+        Self {
+            meter: Meter::new(cores),
+            work_done: 0.0,
+            updated: Time::ZERO,
+            steps: Heap::default(),
+            alarm: Time::NEVER,
+        }
     }
 
     /// How many times longer than alone each step takes.
@@ -34,7 +40,8 @@ impl Cpu {
 
     #[inline]
     fn catch_up(&mut self, now: Time) {
-        self.work_done = if self.meter.busy() == 0 { 0.0 } else { self.work_done + (now - self.updated).nanos() / self.stretch() };
+        self.work_done =
+            if self.meter.busy() == 0 { 0.0 } else { self.work_done + (now - self.updated).nanos() / self.stretch() };
         self.updated = now;
     }
 
@@ -51,7 +58,9 @@ impl Cpu {
     pub fn next_end(&self) -> Time {
         match self.steps.top() {
             EMPTY => Time::NEVER,
-            top => self.updated + Span::from_nanos((f64::from_bits((top >> 64) as u64) - self.work_done) * self.stretch()),
+            top => {
+                self.updated + Span::from_nanos((f64::from_bits((top >> 64) as u64) - self.work_done) * self.stretch())
+            }
         }
     }
 
@@ -64,7 +73,11 @@ impl Cpu {
         self.catch_up(now);
         let job = self.steps.top() as u32;
         self.steps.pop();
-        if self.meter.queue.level() > 0 { self.meter.queue.fall(now) } else { self.meter.give_back(now) }
+        if self.meter.queue.level() > 0 {
+            self.meter.queue.fall(now)
+        } else {
+            self.meter.give_back(now)
+        }
         Some(job)
     }
 

@@ -20,13 +20,16 @@ impl Domain {
 
     /// Picks among `candidates`, the set of choices numbered `choice`. `local` is preferred while it has room.
     pub fn pick(&mut self, choice: usize, candidates: &[u32], local: Option<u32>, queues: &[ScheduleQueue]) -> u32 {
-        if let Some(local) = local.filter(|&queue| queues[queue as usize].is_up_and_unlocked() && queues[queue as usize].accepts()) {
+        if let Some(local) =
+            local.filter(|&queue| queues[queue as usize].is_up_and_unlocked() && queues[queue as usize].accepts())
+        {
             return local;
         }
         // With none up and unlocked, a call is better off waiting than rejected, and rejected than failed.
         let rank = |index: &usize| {
             let queue = &queues[candidates[*index] as usize];
-            let trouble = if queue.is_up_and_unlocked() { 0 } else { 1 + u8::from(!queue.accepts()) + u8::from(queue.is_down()) };
+            let trouble =
+                if queue.is_up_and_unlocked() { 0 } else { 1 + u8::from(!queue.accepts()) + u8::from(queue.is_down()) };
             (trouble, self.loads[candidates[*index] as usize].to_bits())
         };
         let turn = self.turns[choice];

@@ -39,7 +39,8 @@ pub(crate) enum Offer {
 
 impl ScheduleQueue {
     pub fn new(shape: &model::ScheduleQueue) -> Self {
-        let sharers: Vec<Sharer> = shape.sharers.iter().map(|sharer| Sharer { threads: sharer.threads, busy: 0, is_up: true }).collect();
+        let sharers: Vec<Sharer> =
+            shape.sharers.iter().map(|sharer| Sharer { threads: sharer.threads, busy: 0, is_up: true }).collect();
         let mut queue = Self {
             meter: Meter::default(),
             places: shape.places.places(),
@@ -169,7 +170,8 @@ impl ScheduleQueue {
     }
 
     fn recount(&mut self, now: Time) {
-        self.live_threads = self.sharers.iter().filter(|sharer| sharer.is_up).map(|sharer| u64::from(sharer.threads)).sum();
+        self.live_threads =
+            self.sharers.iter().filter(|sharer| sharer.is_up).map(|sharer| u64::from(sharer.threads)).sum();
         self.meter.set_limit(now, self.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum)));
     }
 
@@ -215,14 +217,17 @@ mod tests {
         let server = |name, threads| {
             format!("servers.{name}.ejb_apps.x = {{ beans = ['B'], threads = {threads}, queue = 3, alias = true }}\n")
         };
-        ScheduleQueue::new(&Model::build(&Scenario::parse(&(server("a", 1) + &server("b", 3))).unwrap()).unwrap().queues[0])
+        ScheduleQueue::new(
+            &Model::build(&Scenario::parse(&(server("a", 1) + &server("b", 3))).unwrap()).unwrap().queues[0],
+        )
     }
 
     #[test]
     fn calls_go_to_the_lowest_busy_share_then_wait_by_priority() {
         use Offer::*;
         let mut queue = queue();
-        let offers: Vec<Offer> = (0..).zip([3, 3, 3, 3, 5, 0, 0, 0]).map(|(job, p)| queue.offer(Time(0), job, p)).collect();
+        let offers: Vec<Offer> =
+            (0..).zip([3, 3, 3, 3, 5, 0, 0, 0]).map(|(job, p)| queue.offer(Time(0), job, p)).collect();
         assert_eq!(offers, [Started(0), Started(1), Started(1), Started(1), Queued, Queued, Queued, Rejected]);
         let next = [1, 0, 1].map(|sharer| {
             queue.release(Time(1), sharer);

@@ -1,0 +1,154 @@
+//! What every study does with its answer: fill the result folder, and print.
+
+use super::{
+    console,
+    folder::Folder,
+    options::{OutputOptions, StudyOptions},
+    progress::Bar,
+};
+use crate::{
+    error::{Error, Result, Warning},
+    measure::Summary,
+    report::{self, Answer, Cover},
+    scenario::Scenario,
+    study::{self, DEFAULT_MAX_IN_FLIGHT, Lab},
+};
+use indexmap::{IndexMap, IndexSet};
+use std::{fs::File, io, path::Path};
+
+pub(super) const SUMMARY: &str = "summary.json";
+pub(super) const SCENARIO: &str = "scenario.toml";
+
+pub(super) struct Delivery<'a> {
+    pub scenario: Scenario,
+    pub folder: Folder,
+    pub cover: Cover,
+    pub bar: Bar,
+    output: &'a OutputOptions,
+    max_in_flight: u32,
+}
+
+/// The name of a scenario's results.
+pub(super) fn stem(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    if stem.trim_matches('.').is_empty() { "scenario".into() } else { stem.into() }
+}
+
+/// The scenario with its overrides, once the keys of all its tables are known to be right.
+pub(super) fn load(options: &StudyOptions) -> Result<Scenario> {
+    options.output.start_workers()?;
+    let scenario = options.scenario.load()?;
+    study::check_questions(&scenario)?;
+    Ok(scenario)
+}
+
+impl<'a> Delivery<'a> {
+    /// `command` is the subcommand, with any flags that change its result.
+    pub fn open(options: &'a StudyOptions, scenario: Scenario, command: &str, bar: Bar) -> Result<Self> {
+        let delivery = Self::open_for(
+            &options.output,
+            options.max_in_flight,
+            scenario,
+            &stem(&options.scenario.file),
+            command,
+            bar,
+        )?;
+        let (input, saved) = (&options.scenario.file, delivery.folder.path().join(SCENARIO));
+        if is_same_file(input, &saved)
+            && std::fs::read_to_string(input).is_ok_and(|text| text != delivery.scenario.portable().0)
+        {
+            let cause = format!("{} is the scenario being read, and the result would rewrite it", saved.display());
+            return Err(Error::input(cause).fix("choose another folder with --out"));
+        }
+        Ok(delivery)
+    }
+
+    pub fn open_for(
+        output: &'a OutputOptions,
+        max_in_flight: u32,
+        scenario: Scenario,
+        stem: &str,
+        command: &str,
+        bar: Bar,
+    ) -> Result<Self> {
+        let (name, flags) =
+            command.split_once(' ').map_or((command, String::new()), |(name, flags)| (name, format!(" {flags}")));
+        let path = output.out.clone().unwrap_or_else(|| Path::new("output").join(stem).join(name));
+        let raised = if max_in_flight == DEFAULT_MAX_IN_FLIGHT {
+            String::new()
+        } else {
+            format!(" --max-in-flight {max_in_flight}")
+        };
+        let text = |key: &str| scenario.get(key).and_then(toml::Value::as_str).map(String::from);
+        let cover = Cover {
+            title: text("name").unwrap_or_else(|| stem.into()),
+            description: text("description"),
+            command: format!("threadsim {name} {SCENARIO}{flags}{raised}"),
+            fragments: Vec::new(),
+        };
+        let expected = [SUMMARY, SCENARIO, "report.html", "report.md"];
+        let folder = Folder::open(&path, &expected[..if output.no_plots { 2 } else { 4 }])?;
+        Ok(Self { scenario, folder, cover, bar, output, max_in_flight })
+    }
+
+    pub fn lab(&self) -> Lab<'_> {
+        Lab { max_in_flight: self.max_in_flight, progress: &self.bar }
+    }
+
+    /// Saves and prints an answer whose JSON is `json`.
+    pub fn deliver<'w>(
+        mut self,
+        answer: Answer,
+        json: &impl serde::Serialize,
+        warnings: impl IntoIterator<Item = &'w Warning>,
+    ) -> Result<()> {
+        self.folder.add(SUMMARY, console::json(json))?;
+        self.finish(Some(answer), warnings)
+    }
+
+    /// The same, where the folder already has its summary. A shard has no answer to show.
+    pub fn finish<'w>(mut self, answer: Option<Answer>, warnings: impl IntoIterator<Item = &'w Warning>) -> Result<()> {
+        let seconds = self.bar.finish();
+        let (text, traces) = self.scenario.portable();
+        self.folder.add(SCENARIO, text)?;
+        for (name, path) in traces {
+            let mut trace = File::open(&path).map_err(|why| Error::unreadable(&path, why))?;
+            self.folder.add_with(&name, |draft| io::copy(&mut trace, draft).map(drop))?;
+        }
+        let has_report = answer.is_some() && !self.output.no_plots;
+        if let Some(answer) = answer {
+            self.folder.add_all(report::tables(answer))?;
+            if has_report {
+                self.folder.add_all(report::documents(answer, &self.cover)?)?;
+            }
+        }
+        let path = self.folder.path().to_owned();
+        self.folder.commit()?;
+
+        if self.output.json {
+            let summary = path.join(SUMMARY);
+            console::print_raw(File::open(&summary).map_err(|why| Error::unreadable(&summary, why))?)?;
+        } else if let Some(answer) = answer {
+            console::print(&report::text(answer))?;
+        }
+        let distinct: IndexSet<&Warning> = warnings.into_iter().collect();
+        console::warnings(distinct);
+        let shown = if has_report { path.join("report.html") } else { path };
+        console::note(&format!("Simulated in {seconds:.1} s. Results: {}", shown.display()));
+        Ok(())
+    }
+}
+
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// The warnings of several results. One that not all of them have says whose it is.
+pub(super) fn by_variant(results: &IndexMap<String, Summary>) -> Vec<Warning> {
+    let named = results.iter().flat_map(|(name, summary)| summary.warnings.iter().map(move |warning| (name, warning)));
+    let label = |(name, warning): (&String, &Warning)| {
+        let is_common = results.values().all(|summary| summary.warnings.contains(warning));
+        if is_common { warning.clone() } else { Warning::new(&warning.code, format!("In {name}: {}", warning.message)) }
+    };
+    named.map(label).collect()
+}

@@ -1,0 +1,52 @@
+//! `threadsim run`.
+
+use super::{
+    Reply,
+    delivery::{self, Delivery},
+    options::StudyOptions,
+    progress::Bar,
+    requests::RequestsFile,
+};
+use crate::{
+    error::Result,
+    measure::Verdict,
+    report::Answer,
+    study::{self, require_slos},
+};
+use std::path::PathBuf;
+
+/// Simulate a scenario: outcomes, latency and the use of each limit
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  threadsim run scenario.toml --set run.load=1.5")]
+pub(super) struct Args {
+    #[command(flatten)]
+    study: StudyOptions,
+    /// Write one CSV row for each counted request
+    #[arg(long, value_name = "FILE")]
+    requests: Option<PathBuf>,
+    /// Exit with status 1 unless every SLO is met
+    #[arg(long)]
+    strict: bool,
+}
+
+pub(super) fn execute(args: Args) -> Result<Reply> {
+    let scenario = delivery::load(&args.study)?;
+    let model = study::runnable(&scenario)?;
+    if args.strict {
+        // A gate that passes because its SLOs were lost would be worse than none.
+        require_slos(&scenario, &model)?;
+    }
+    let delivery = Delivery::open(&args.study, scenario, "run", Bar::counting("replications"))?;
+    let run = match &args.requests {
+        Some(path) => {
+            let traces = delivery.scenario.portable().1.into_iter().map(|(_, path)| path);
+            let mut file = RequestsFile::create(path, traces.chain([args.study.scenario.file.clone()]))?;
+            let run = delivery.lab().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
+            file.finish()?;
+            run
+        }
+        None => delivery.lab().run(&model, None)?,
+    };
+    delivery.deliver(Answer::Run(&run), &run.summary, &run.summary.warnings)?;
+    Ok(if args.strict && run.summary.verdict() != Some(Verdict::Met) { Reply::No } else { Reply::Done })
+}

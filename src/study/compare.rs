@@ -1,0 +1,52 @@
+//! Variants on identical requests.
+
+use super::{Comparison, Differences, Lab, Run, lab, runnable};
+use crate::{
+    error::Result,
+    measure::Pooled,
+    model::Model,
+    scenario::{Fault, Scenario},
+};
+use indexmap::IndexMap;
+
+pub(crate) fn compare(lab: Lab, scenario: &Scenario) -> Result<Comparison> {
+    let variants = scenario.variants()?;
+    if variants.len() < 2 {
+        let fix = "add tables such as [variants.now], which may be empty, and [variants.bigger]; or pass --sharing";
+        return Err(scenario.explain(Fault::new("variants", "a comparison needs at least two", fix)));
+    }
+    compare_variants(lab, &variants)
+}
+
+/// The first is the baseline.
+pub(super) fn compare_variants(lab: Lab, variants: &[(String, Scenario)]) -> Result<Comparison> {
+    let models = variants.iter().map(|(_, scenario)| runnable(scenario)).collect::<Result<Vec<Model>>>()?;
+    lab::check_total(&models)?;
+    let mut results = models.iter().map(|model| lab.replicate(model, true)).collect::<Result<Vec<Pooled>>>()?;
+    // Pairing needs each replication on both sides.
+    let most = results.iter().map(Pooled::replications).max().unwrap_or(0);
+    for (model, pooled) in models.iter().zip(&mut results).filter(|(model, _)| model.plan.precision.is_some()) {
+        lab.extend(model, pooled, most, true)?;
+    }
+    let names = || variants.iter().map(|(name, _)| name.clone());
+    let runs: Vec<Run> = models
+        .iter()
+        .zip(&results)
+        .map(|(model, pooled)| Run::new(model, pooled, lab::summary(model, pooled)))
+        .collect();
+    let differences = models.iter().zip(&results).map(|(model, pooled)| {
+        let (total, [requests, traffic]) = pooled.minus(model, (&results[0], &models[0]));
+        Differences { total, requests, traffic }
+    });
+    let places = models.iter().map(|model| model.queues.iter().map(|queue| queue.places.0.map(u64::from)).sum());
+    let has_queues = models.iter().any(|model| !model.queues.is_empty());
+    Ok(Comparison {
+        baseline: variants[0].0.clone(),
+        variants: names().zip(runs.iter().map(|run| run.summary.clone())).collect(),
+        differences: names().zip(differences).skip(1).collect(),
+        waiting_places: if has_queues { names().zip(places).collect() } else { IndexMap::new() },
+        stresses: Vec::new(),
+        runs,
+        sharing: false,
+    })
+}

@@ -1,0 +1,121 @@
+//! The highest load that meets every SLO, by doubling and then by bisection.
+
+use super::{
+    BASE, Headroom, Lab, Run, bottleneck, runnable,
+    trial::{self, Effort, Trial},
+};
+use crate::{
+    error::{Error, Result, Warning},
+    measure::Pooled,
+    model::Model,
+    scenario::Scenario,
+};
+
+/// How far from the scenario's own load the search goes, in doublings.
+const MOST_DOUBLINGS: u32 = 10;
+/// Above this many requests in a replication, the search stops rising.
+const MOST_REQUESTS_TO_PROBE: f64 = 2e7;
+const RESOLUTION: f64 = 1.004;
+
+struct Probe {
+    load: f64,
+    model: Model,
+    trial: Trial,
+}
+
+struct Search<'a> {
+    lab: Lab<'a>,
+    scenario: &'a Scenario,
+    probes: Vec<Probe>,
+    /// The lowest load that could not be simulated, and why.
+    obstacle: Option<(f64, Error)>,
+}
+
+fn three_digits(load: f64) -> f64 {
+    format!("{load:.2e}").parse().unwrap_or(load)
+}
+
+impl Search<'_> {
+    /// Whether `load` meets every SLO.
+    fn probe(&mut self, load: f64) -> bool {
+        let mut scenario = self.scenario.clone();
+        let model = scenario.set_from("run", "run.load", load.into()).and_then(|()| runnable(&scenario));
+        match model
+            .and_then(|model| Ok(Probe { load, trial: Trial::hold(self.lab, &model, Effort::Confirm, false)?, model }))
+        {
+            Ok(probe) => {
+                let is_met = probe.trial.is_met();
+                self.probes.push(probe);
+                is_met
+            }
+            Err(error) => {
+                self.obstacle = Some((load, error));
+                false
+            }
+        }
+    }
+
+    /// A load that meets the SLOs and a higher one that does not, as far as there are such.
+    fn bracket(&mut self, present: &Model) -> (Option<f64>, Option<f64>) {
+        let (mut load, mut met, mut broken) = (present.plan.load, None, None);
+        for _ in 0..=MOST_DOUBLINGS {
+            *if self.probe(load) { &mut met } else { &mut broken } = Some(load);
+            let is_heavy =
+                self.probes.last().is_some_and(|probe| probe.model.expected_requests() > MOST_REQUESTS_TO_PROBE);
+            match (met, broken) {
+                (None, _) => load = three_digits(load / 2.0),
+                (_, None) if !is_heavy || load == present.plan.load => load = three_digits(load * 2.0),
+                _ => break,
+            }
+        }
+        (met, broken)
+    }
+}
+
+pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
+    let present = runnable(scenario)?;
+    trial::require_slos(scenario, &present)?;
+    let mut search = Search { lab, scenario, probes: Vec::new(), obstacle: None };
+    let (mut met, mut broken) = search.bracket(&present);
+    while let Some((low, high)) = met.zip(broken) {
+        let middle = three_digits((low * high).sqrt());
+        if high / low < RESOLUTION || middle <= low || middle >= high {
+            break;
+        }
+        *if search.probe(middle) { &mut met } else { &mut broken } = Some(middle);
+    }
+
+    let Search { mut probes, obstacle, .. } = search;
+    probes.sort_by(|a, b| a.load.total_cmp(&b.load));
+    let Some(answer) = probes.iter().find(|probe| met.is_none_or(|load| probe.load == load)) else {
+        return Err(obstacle.map_or_else(|| Error::unfinished("no load could be simulated"), |(_, error)| error));
+    };
+    let beyond = probes.iter().find(|probe| met.is_none_or(|load| probe.load > load));
+    let binding = beyond.and_then(|probe| trial::binding([(&BASE.into(), &probe.trial.summary)]));
+    let mut warnings = Vec::new();
+    if let Some((load, error)) = obstacle.filter(|(load, _)| Some(*load) == broken && met.is_some()) {
+        let message =
+            format!("A load of {load} could not be simulated, so the headroom may be greater: {}", error.cause());
+        warnings.push(Warning::new("search_stopped", message));
+    } else if broken.is_none() {
+        let message = format!(
+            "No SLO broke up to a load of {}. Check that the scenario has the limits that matter.",
+            answer.load
+        );
+        warnings.push(Warning::new("search_stopped", message));
+    }
+
+    let mut detailed = Pooled::new(&answer.model);
+    lab.extend(&answer.model, &mut detailed, answer.trial.pooled.replications(), true)?;
+    Ok(Headroom {
+        load: met,
+        first_missed: binding.as_ref().map(|binding| binding.slo.clone()),
+        result: answer.trial.summary.clone(),
+        present_load: present.plan.load,
+        binding,
+        bottleneck: beyond.and_then(|probe| bottleneck::find(&probe.model, &probe.trial.summary)),
+        warnings,
+        probes: probes.iter().map(|probe| (probe.load, (&probe.trial.summary).into())).collect(),
+        run: Run::new(&answer.model, &detailed, answer.trial.summary.clone()),
+    })
+}

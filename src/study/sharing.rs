@@ -1,0 +1,94 @@
+//! Shared against separate schedule queues: as written, through a crash, and under one source's flood.
+
+use super::{Comparison, Lab, Stress, compare::compare_variants, runnable};
+use crate::{
+    error::Result,
+    measure::Summary,
+    model::{Action, Model},
+    scenario::{Fault, Scenario},
+    units::Span,
+};
+
+pub(crate) fn compare_sharing(lab: Lab, scenario: &Scenario) -> Result<Comparison> {
+    let sides = both_sides(scenario)?;
+    let shared = runnable(&sides[0].1)?;
+    if shared.queues.iter().all(|queue| queue.sharers.len() < 2) {
+        let fix = "deploy one EJB application on two or more instances with the same daemon, such as with count = 2";
+        return Err(scenario.explain(Fault::new(
+            "servers",
+            "even with every alias on, no schedule queue is shared",
+            fix,
+        )));
+    }
+    let mut comparison = Comparison { sharing: true, ..compare_variants(lab, &sides)? };
+    for (name, found) in
+        [("crash", crash(scenario, &shared)?), ("flood", flood(scenario, &shared, &comparison.variants[0])?)]
+    {
+        let Some((description, stressed)) = found else { continue };
+        let Comparison { variants, differences, .. } = compare_variants(lab, &both_sides(&stressed)?)?;
+        let (shared, separate, differences) = (variants[0].clone(), variants[1].clone(), differences[0].clone());
+        comparison.stresses.push(Stress { name: name.into(), description, shared, separate, differences });
+    }
+    // That the separate side is not shared is the point of it.
+    let stressed = comparison.stresses.iter_mut().map(|stress| &mut stress.separate);
+    for summary in stressed.chain([&mut comparison.variants[1], &mut comparison.runs[1].summary]) {
+        summary.warnings.retain(|warning| warning.code != "not_shared");
+    }
+    Ok(comparison)
+}
+
+fn both_sides(scenario: &Scenario) -> Result<[(String, Scenario); 2]> {
+    let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
+    let side = |name: &str, alias: &str| -> Result<(String, Scenario)> {
+        let mut side = scenario.clone();
+        for (server, written) in &spec.servers {
+            written
+                .ejb_apps
+                .keys()
+                .try_for_each(|app| side.set(&format!("servers.{server}.ejb_apps.{app}.alias"), alias))?;
+        }
+        Ok((name.to_owned(), side))
+    };
+    Ok([side("shared", "true")?, side("separate", "false")?])
+}
+
+/// The middle fifth of the measured time, in whole seconds where it is long enough.
+fn middle_fifth(model: &Model) -> (Span, Span) {
+    let fifth = model.plan.window().0 / 5;
+    let round = |nanos: u64| Span(if fifth >= 5_000_000_000 { nanos - nanos % 1_000_000_000 } else { nanos });
+    (round(model.plan.warmup.0 + 2 * fifth), round(model.plan.warmup.0 + 3 * fifth))
+}
+
+/// Takes down the first sharer of the most widely shared queue, unless the scenario has a crash of a sharer itself.
+fn crash(scenario: &Scenario, shared: &Model) -> Result<Option<(String, Scenario)>> {
+    let sharers = || shared.queues.iter().flat_map(|queue| &queue.sharers);
+    let has_own = shared.events.iter().any(|event| {
+        matches!(&event.action, Action::Crash(instances) if sharers().any(|sharer| instances.contains(&sharer.instance)))
+    });
+    let widest = shared.queues.iter().rev().max_by_key(|queue| queue.sharers.len()).filter(|_| !has_own);
+    let Some(queue) = widest else { return Ok(None) };
+    let (instance, (from, to)) = (&shared.fleet.instances[queue.sharers[0].instance].name, middle_fifth(shared));
+    let (at, lasts, crash) = (from.to_string(), Span(to.0 - from.0).to_string(), instance.as_str());
+    let mut stressed = scenario.clone();
+    stressed.set_from("events", "events.sharing_crash", toml::toml! { at = at crash = crash for = lasts }.into())?;
+    Ok(Some((format!("{instance} is down from {from} to {to}"), stressed)))
+}
+
+/// Multiplies the busiest steady source until the shared queue is overloaded by half, if there are others to suffer.
+fn flood(scenario: &Scenario, shared: &Model, calm: &Summary) -> Result<Option<(String, Scenario)>> {
+    let is_steady = |name: &str| {
+        ["rate", "profile"].map(|key| scenario.get(&format!("traffic.{name}.{key}")).is_some()) == [true, false]
+    };
+    let steady = shared.sources.iter().rev().filter(|source| is_steady(&source.name) && shared.sources.len() > 1);
+    let Some(source) = steady.max_by(|a, b| a.expected.total_cmp(&b.expected)) else { return Ok(None) };
+    let utilization =
+        shared.queues.iter().filter_map(|queue| calm.limits[&queue.name].utilization.value).fold(0.01, f64::max);
+    let factor =
+        (1.0 + (1.5 / utilization - 1.0) * shared.expected_requests() / source.expected).ceil().clamp(2.0, 50.0);
+    let (from, to) = middle_fifth(shared);
+    let mut stressed = scenario.clone();
+    let profile = format!("[{{ at = '{from}', load = {factor} }}, {{ at = '{to}', load = 1 }}]");
+    stressed.set(&format!("traffic.{}.profile", source.name), &profile)?;
+    stressed.set(&format!("traffic.{}.ramp", source.name), "false")?;
+    Ok(Some((format!("{} sends {factor} times its rate from {from} to {to}", source.name), stressed)))
+}

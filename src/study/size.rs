@@ -1,0 +1,312 @@
+//! The cheapest settings that meet every SLO in every variant of `under`.
+
+use super::{
+    BASE, Binding, Lab, Run, Sizing, StepDown, axes, bottleneck,
+    questions::reject_unknown_keys,
+    runnable,
+    search::{GridAxis, Place, Search},
+    trial::{self, Effort, Trial},
+};
+use crate::{
+    error::{Result, Warning},
+    measure::Verdict,
+    model::Model,
+    scenario::{
+        Fault, Scenario, path,
+        spec::{self, Vary},
+    },
+    units::Stream,
+};
+use indexmap::IndexMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Each winner that fails on fresh seeds is struck out, and the search goes on.
+const MOST_CONFIRMATIONS: u64 = 10;
+/// Each step of the search tries every pair of them.
+const MOST_SETTINGS: usize = 32;
+
+/// The `[size]` table.
+pub(super) struct Space {
+    /// By path, so that their order in the file cannot matter.
+    settings: Vec<(String, Vary)>,
+    under: Vec<String>,
+}
+
+impl Space {
+    pub fn read(scenario: &Scenario) -> Result<Self> {
+        let space = Self::read_keys(scenario).map_err(|fault| scenario.explain(fault))?;
+        reject_unknown_keys(&space.apply(scenario, &space.settings.iter().map(|(_, vary)| vary.last()).collect())?)?;
+        Ok(space)
+    }
+
+    fn read_keys(scenario: &Scenario) -> Result<Self, Fault> {
+        let size: Option<spec::Size> =
+            scenario.get("size").map(|table| Fault::deserialize("size", table.clone())).transpose()?;
+        let spec::Size { mut under, vary } = size.unwrap_or_default();
+        let mut settings = Vec::new();
+        for (path, range) in path::entries(&vary) {
+            let at = format!("size.vary.{path}");
+            let range: Vary = Fault::deserialize(&at, range.clone())?;
+            if range.to.0 < range.from.0 {
+                return Err(Fault::new(at + ".to", "the range ends before it begins", "swap from and to"));
+            }
+            settings.push((path, range));
+        }
+        if settings.len() > MOST_SETTINGS {
+            let cause = format!("{} settings are over the limit of {MOST_SETTINGS}", settings.len());
+            return Err(Fault::new("size.vary", cause, "size the parts that do not affect each other one at a time"));
+        }
+        settings.sort_by(|a, b| a.0.cmp(&b.0));
+        let known = scenario.variant_names();
+        if let Some(index) = under.iter().position(|name| !known.contains(name) && name != BASE) {
+            return Err(Fault::unknown(format!("size.under.{index}"), "variant", &under[index], known));
+        }
+        if under.is_empty() {
+            under.push(BASE.into());
+        }
+        Ok(Self { settings, under: under.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect() })
+    }
+
+    fn values(&self, place: &Place) -> IndexMap<String, u32> {
+        self.settings
+            .iter()
+            .zip(place)
+            .map(|((path, vary), steps)| (path.clone(), vary.from.0 + steps * vary.step.0))
+            .collect()
+    }
+
+    fn apply(&self, scenario: &Scenario, place: &Place) -> Result<Scenario> {
+        let mut sized = scenario.clone();
+        for (path, value) in self.values(place) {
+            sized.set_from("size.vary", &path, value.into())?;
+        }
+        Ok(sized)
+    }
+
+    /// Where to look first: plenty of everything, the file's own values, and then points at random.
+    fn starts(&self, scenario: &Scenario) -> Vec<Place> {
+        let each = |pick: &dyn Fn(&str, &Vary) -> u32| {
+            self.settings.iter().map(|(path, vary)| pick(path, vary)).collect::<Place>()
+        };
+        let written = |path: &str, vary: &Vary| {
+            let value = scenario.get(path).and_then(toml::Value::as_integer)?;
+            Some(
+                ((value.clamp(vary.from.0.into(), vary.to.0.into()) as u32 - vary.from.0) / vary.step.0)
+                    .min(vary.last()),
+            )
+        };
+        // Dedicated threads take from the neighbours, so plenty of them is not generous.
+        let is_dedicated = |path: &str| path.ends_with("dedicated_threads");
+        let generous =
+            |path: &str, vary: &Vary| if is_dedicated(path) { written(path, vary).unwrap_or(0) } else { vary.last() };
+        let mut starts = vec![
+            each(&|path, vary| written(path, vary).unwrap_or_else(|| generous(path, vary))),
+            each(&generous),
+            each(&|path, vary| {
+                if path.ends_with("queue") || is_dedicated(path) { vary.last() / 8 } else { vary.last() }
+            }),
+            each(&|path, vary| if is_dedicated(path) { 0 } else { vary.last() / 2 }),
+        ];
+        let random = |n: u64| each(&|path, vary| Stream::new(0, n, path).below(vary.last() as usize + 1) as u32);
+        starts.extend((0..2 * self.settings.len() as u64).map(random));
+        starts
+    }
+}
+
+impl Vary {
+    /// The number of steps to its highest value.
+    fn last(&self) -> u32 {
+        (self.to.0 - self.from.0) / self.step.0
+    }
+
+    fn unit_cost(&self) -> f64 {
+        self.cost.map_or(1.0, |cost| cost.0)
+    }
+}
+
+struct Sizer<'a> {
+    lab: Lab<'a>,
+    scenario: &'a Scenario,
+    space: Space,
+    simulated: AtomicU64,
+}
+
+/// One place, tried under some or all of the variants.
+struct Examination(Vec<(String, Model, Trial)>);
+
+impl Examination {
+    fn shortfall(&self) -> f64 {
+        self.0.iter().map(|(.., trial)| trial::shortfall(&trial.summary)).sum()
+    }
+
+    fn binding(&self) -> Option<Binding> {
+        trial::binding(self.0.iter().map(|(name, _, trial)| (name, &trial.summary)))
+    }
+}
+
+impl Sizer<'_> {
+    /// The model of each variant at `place`, with the seed moved on by `fresh`.
+    fn models(&self, place: &Place, fresh: u64) -> Result<Vec<(String, Model)>> {
+        let sized = self.space.apply(self.scenario, place)?;
+        let model_of = |name: &String| {
+            let mut variant = sized.clone();
+            if name != BASE || sized.variant_names().contains(name) {
+                variant.apply_variant(name)?;
+            }
+            let mut model = runnable(&variant)?;
+            model.plan.seed = model.plan.seed.wrapping_add(fresh) & i64::MAX as u64;
+            Ok((name.clone(), model))
+        };
+        self.space.under.iter().map(model_of).collect()
+    }
+
+    fn examine(&self, place: &Place, effort: Effort, fresh: u64) -> Result<Examination> {
+        let (mut trials, mut effort) = (Vec::new(), effort);
+        for (name, model) in self.models(place, fresh)? {
+            let trial = Trial::hold(self.lab, &model, effort, fresh > 0)?;
+            self.simulated.fetch_add(trial.pooled.offered(), Ordering::Relaxed);
+            if effort == Effort::Screen && !trial.is_met() {
+                effort = Effort::Glance;
+            }
+            trials.push((name, model, trial));
+        }
+        Ok(Examination(trials))
+    }
+
+    fn step_down(&self, place: &Place, axis: usize) -> (StepDown, Option<(Place, f64)>) {
+        let mut step = StepDown { value: None, verdict: None, binding: None, invalid: None };
+        let mut lower = place.clone();
+        let Some(steps) = lower[axis].checked_sub(1) else { return (step, None) };
+        lower[axis] = steps;
+        step.value = Some(self.space.values(&lower)[axis]);
+        let examined = self.examine(&lower, Effort::Examine, 0);
+        step.binding = examined.as_ref().ok().and_then(Examination::binding);
+        step.verdict = step.binding.as_ref().map(|binding| binding.verdict);
+        step.invalid = examined.as_ref().err().map(|error| error.cause().into());
+        (step, examined.ok().map(|examined| (lower, examined.shortfall())))
+    }
+
+    /// The winner, its results on fresh seeds, and what one step less does; or nothing.
+    fn solve(&self, search: &mut Search) -> Option<(Place, Examination, Vec<StepDown>)> {
+        let starts = self.space.starts(self.scenario);
+        let mut struck_out: IndexMap<Place, Option<Binding>> = IndexMap::new();
+        while (struck_out.len() as u64) < MOST_CONFIRMATIONS {
+            let place = search.minimise(&starts)?;
+            let (mut steps, mut is_beaten) = (Vec::new(), false);
+            for axis in 0..place.len() {
+                let (mut step, closer_look) = self.step_down(&place, axis);
+                match closer_look {
+                    Some((lower, _)) if struck_out.contains_key(&lower) => {
+                        step.binding.clone_from(&struck_out[&lower]);
+                        step.verdict = step.binding.as_ref().map(|binding| binding.verdict);
+                    }
+                    Some((lower, 0.0)) => {
+                        search.correct(&lower, 0.0);
+                        is_beaten = true;
+                    }
+                    _ => {}
+                }
+                steps.push(step);
+            }
+            if is_beaten {
+                continue;
+            }
+            match self.examine(&place, Effort::Confirm, 1 + struck_out.len() as u64) {
+                Ok(confirmed) if confirmed.shortfall() == 0.0 => return Some((place, confirmed, steps)),
+                failed => {
+                    search.correct(&place, failed.as_ref().map_or(f64::INFINITY, Examination::shortfall));
+                    struck_out.insert(place, failed.ok().and_then(|failed| failed.binding()));
+                }
+            }
+        }
+        None
+    }
+
+    fn warnings(&self, place: &Place, examined: &Examination, feasible: bool) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if !examined.0.iter().any(|(_, model, _)| model.limits.has_resources()) {
+            let message = "The scenario has no shared CPU and no pool, so nothing penalises more threads. Add cores and cpu \
+                           steps, or the database's pool, before trusting a larger limit.";
+            warnings.push(Warning::new("no_resources", message));
+        }
+        for ((path, vary), &steps) in self.space.settings.iter().zip(place) {
+            let sets_it = |name: &&String| {
+                let table = self.scenario.get(&format!("variants.{name}")).and_then(toml::Value::as_table);
+                table.is_some_and(|table| path::entries(table).iter().any(|(own, _)| own == path))
+            };
+            if let Some(name) = self.space.under.iter().find(sets_it) {
+                let message = format!(
+                    "The variant {name} sets {path} itself, so the search cannot vary it there. Remove one of the two."
+                );
+                warnings.push(Warning::new("fixed_by_variant", message));
+            }
+            if feasible && steps > 0 && steps == vary.last() {
+                let message =
+                    format!("{path} is at the top of its range. Raise its `to`, which may allow a cheaper answer.");
+                warnings.push(Warning::new("at_range_end", message));
+            }
+        }
+        warnings
+    }
+}
+
+/// The answer, and the scenario with its settings.
+pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> {
+    let space = Space::read(scenario)?;
+    if space.settings.is_empty() {
+        let fix = r#"add [size.vary] with a line such as "servers.web.max_threads" = { from = 1, to = 200 }"#;
+        return Err(scenario.explain(Fault::new("size.vary", "there is nothing to size", fix)));
+    }
+    let axes = space
+        .settings
+        .iter()
+        .map(|(_, vary)| GridAxis { last: vary.last(), step_cost: vary.unit_cost() * f64::from(vary.step.0) });
+    let (axes, starts) = (axes.collect(), space.starts(scenario));
+    let sizer = Sizer { lab, scenario, space, simulated: AtomicU64::new(0) };
+    if let Some(models) = starts.iter().find_map(|start| sizer.models(start, 0).ok()) {
+        models.iter().try_for_each(|(_, model)| trial::require_slos(scenario, model))?;
+    }
+    let screen =
+        |place: &Place| sizer.examine(place, Effort::Screen, 0).map_or(f64::INFINITY, |examined| examined.shortfall());
+    let mut search = Search::new(axes, &screen);
+    let (place, examined, steps) = match sizer.solve(&mut search) {
+        Some(found) => found,
+        None => {
+            // With no valid place at all, this gives the first one's error.
+            let nearest = search.best().map_or_else(|| starts[0].clone(), |(place, _)| place);
+            let examined = sizer.examine(&nearest, Effort::Confirm, 1 + MOST_CONFIRMATIONS)?;
+            (nearest, examined, Vec::new())
+        }
+    };
+
+    let (settings, binding) = (sizer.space.values(&place), examined.binding());
+    let feasible = binding.as_ref().is_some_and(|binding| binding.verdict == Verdict::Met);
+    let bound = examined.0.iter().find(|(name, ..)| binding.as_ref().is_some_and(|binding| binding.variant == *name));
+    let costs = sizer
+        .space
+        .settings
+        .iter()
+        .zip(settings.values())
+        .map(|((_, vary), &value)| vary.unit_cost() * f64::from(value));
+    let sizing = Sizing {
+        feasible,
+        results: examined.0.iter().map(|(name, _, trial)| (name.clone(), trial.summary.clone())).collect(),
+        previous: settings
+            .keys()
+            .map(|path| (path.clone(), scenario.get(path).map(axes::to_json).unwrap_or_default()))
+            .collect(),
+        cost: (costs.sum::<f64>() * 1e9).round() / 1e9,
+        bottleneck: bound.and_then(|(_, model, trial)| bottleneck::find(model, &trial.summary)),
+        binding,
+        one_step_less: settings.keys().cloned().zip(steps).collect(),
+        simulated_requests: sizer.simulated.load(Ordering::Relaxed),
+        warnings: sizer.warnings(&place, &examined, feasible),
+        runs: examined
+            .0
+            .iter()
+            .map(|(_, model, trial)| Run::new(model, &trial.pooled, trial.summary.clone()))
+            .collect(),
+        settings,
+    };
+    Ok((sizing, sizer.space.apply(scenario, &place)?))
+}

@@ -1,0 +1,113 @@
+//! Whether a model meets its SLOs, with replications spent only while that is in doubt.
+
+use super::{Binding, Lab, lab::most_replications};
+use crate::{
+    error::Result,
+    measure::{Metric, Pooled, Summary, TargetResult, Verdict},
+    model::Model,
+    scenario::{Fault, Scenario},
+};
+
+/// How much evidence a verdict needs, in multiples of `run.replications`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Effort {
+    /// For a point that has failed elsewhere, and needs only a rough distance.
+    Glance,
+    /// For the many points of a search: any clear verdict ends it.
+    Screen,
+    /// For a point that is shown to the user: at least the scenario's own replications.
+    Examine,
+    /// For an answer: the same, and more patience with a near thing.
+    Confirm,
+}
+
+pub(super) struct Trial {
+    pub pooled: Pooled,
+    pub summary: Summary,
+}
+
+pub(crate) fn require_slos(scenario: &Scenario, model: &Model) -> Result<()> {
+    if model.slos.is_empty() {
+        let fix = r#"add one, such as [slos.all] with p99 = "500ms""#;
+        return Err(scenario.explain(Fault::new("slos", "there is no SLO to meet", fix)));
+    }
+    Ok(())
+}
+
+impl Trial {
+    pub fn hold(lab: Lab, model: &Model, effort: Effort, with_series: bool) -> Result<Self> {
+        let most = most_replications(model).max(2);
+        let usual = model.plan.replications.max(5).min(most);
+        let (fewest_to_miss, fewest_to_meet, patience) = match effort {
+            Effort::Glance => (2, 2, 0),
+            Effort::Screen => (2, 4, 8),
+            Effort::Examine => (usual, usual, 8),
+            Effort::Confirm => (usual, usual, 32),
+        };
+        let (mut pooled, mut count) = (Pooled::new(model), fewest_to_miss);
+        loop {
+            lab.extend(model, &mut pooled, count, with_series)?;
+            let summary = pooled.summary(model);
+            let doubts = || targets(&summary).map(|(_, target)| target).filter(|target| target.verdict != Verdict::Met);
+            // A target that is far from being missed needs only samples, however short the replications are.
+            let lacks_samples =
+                doubts().all(|target| target.measured.value.is_some_and(|value| value < target.target / 2.0));
+            let cap = if lacks_samples && patience > 0 { most } else { most.min(usual * patience) };
+            let is_settled = match summary.verdict() {
+                Some(Verdict::Met) => count >= fewest_to_meet,
+                Some(Verdict::Unclear) => {
+                    summary.has_warning("unstable") || doubts().any(|target| is_hopeless(target, count, cap))
+                }
+                _ => true,
+            };
+            if is_settled || count >= cap {
+                return Ok(Self { pooled, summary });
+            }
+            count = (2 * count).min(cap);
+        }
+    }
+
+    pub fn is_met(&self) -> bool {
+        self.summary.verdict() == Some(Verdict::Met)
+    }
+}
+
+/// Whether the target would stay unclear at `cap` replications even if its estimate fell by a standard error.
+fn is_hopeless(target: &TargetResult, count: u32, cap: u32) -> bool {
+    let measured = target.measured;
+    let (Some(value), Some((low, high))) = (measured.value, measured.low.zip(measured.high)) else {
+        return count >= 16;
+    };
+    let standard_error = (high - low) / if count > 2 { 4.5 } else { 12.0 };
+    let at_cap = value - standard_error + 2.0 * standard_error * (f64::from(count) / f64::from(cap)).sqrt();
+    target.target == 0.0 || at_cap > target.target
+}
+
+fn targets(summary: &Summary) -> impl Iterator<Item = (&String, &TargetResult)> {
+    summary.slos.iter().flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)))
+}
+
+/// A measured value as a multiple of its target.
+fn pressure(target: &TargetResult) -> f64 {
+    target.measured.value.map_or(1e6, |value| (value + 1e-9) / (target.target + 1e-9))
+}
+
+/// How far a result is from meeting its SLOs: zero if it does, and smaller as it gets nearer.
+pub(super) fn shortfall(summary: &Summary) -> f64 {
+    let unmet = targets(summary).map(|(_, target)| target).filter(|target| target.verdict != Verdict::Met);
+    // An error rate moves by decades where a latency moves by a factor of two.
+    let weight = |target: &TargetResult| if target.metric == Metric::ErrorRate { 0.5 } else { 1.0 };
+    let distance: f64 = unmet.map(|target| 0.01 + weight(target) * (pressure(target) / 0.9).ln().max(0.0)).sum();
+    distance + f64::from(summary.has_warning("unstable"))
+}
+
+/// The target that is furthest beyond its limit in any of these results, or else nearest to it.
+pub(super) fn binding<'a>(results: impl IntoIterator<Item = (&'a String, &'a Summary)>) -> Option<Binding> {
+    let all = results
+        .into_iter()
+        .flat_map(|(variant, summary)| targets(summary).map(move |(slo, target)| (variant, slo, target)));
+    let worse =
+        |a: &TargetResult, b: &TargetResult| a.verdict.cmp(&b.verdict).then(pressure(a).total_cmp(&pressure(b)));
+    let (variant, slo, &TargetResult { metric, target, measured, verdict }) = all.max_by(|a, b| worse(a.2, b.2))?;
+    Some(Binding { variant: variant.clone(), slo: slo.clone(), metric, target, measured, verdict })
+}

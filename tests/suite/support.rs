@@ -1,0 +1,142 @@
+//! Runs the built command in a folder of its own.
+
+use serde_json::Value;
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// A path from the root of the project.
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// An empty working folder, removed at the end of the test.
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Finished {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// One row of `run --requests`.
+#[derive(Debug, Clone, serde::Deserialize)]
+pub struct Row {
+    pub replication: u32,
+    pub traffic: String,
+    pub request: String,
+    pub arrival_s: f64,
+    pub end_s: Option<f64>,
+    pub outcome: String,
+    pub attempts: u32,
+    pub server: String,
+    pub stopped_by: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With `text` as `s.toml`.
+    pub fn with(text: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("s.toml", text);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|why| panic!("{name}: {why}"))
+    }
+
+    /// The name and bytes of every file in `folder`.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let entries = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap());
+        entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_threadsim"));
+        command.args(args).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    pub fn run_args(&self, args: &[&str]) -> Finished {
+        let output = self.command(args).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Finished {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// The arguments are separated by spaces.
+    pub fn run(&self, line: &str) -> Finished {
+        self.run_args(&line.split_whitespace().collect::<Vec<_>>())
+    }
+
+    /// The JSON of a command that must succeed, without plots.
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("{line} --json --no-plots")).ok().json()
+    }
+
+    /// The summary of `run FILE`, and its requests in order of arrival and then of name.
+    pub fn requests(&self, file: &str) -> (Value, Vec<Row>) {
+        let summary = self.run_args(&["run", file, "--json", "--no-plots", "--requests", "requests.csv"]).ok().json();
+        let mut reader = csv::Reader::from_path(self.path("requests.csv")).unwrap();
+        let mut rows: Vec<Row> = reader.deserialize().map(Result::unwrap).collect();
+        rows.sort_by(|a, b| {
+            (a.replication, a.arrival_s, &a.request).partial_cmp(&(b.replication, b.arrival_s, &b.request)).unwrap()
+        });
+        (summary, rows)
+    }
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.status, 0, "{}", self.stderr);
+        self
+    }
+
+    /// Asserts the exit status, and that standard error has each of `words`.
+    #[track_caller]
+    pub fn fails(self, status: i32, words: &[&str]) -> Self {
+        assert_eq!(self.status, status, "{}", self.stderr);
+        words.iter().for_each(|word| assert!(self.stderr.contains(word), "no {word:?} in:\n{}", self.stderr));
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|why| panic!("{why}: {}{}", self.stdout, self.stderr))
+    }
+}
+
+/// The summary of running the scenario `text`.
+pub fn simulate(text: &str) -> Value {
+    Sandbox::with(text).json("run s.toml")
+}
+
+/// An estimate's value.
+#[track_caller]
+pub fn value(estimate: &Value) -> f64 {
+    estimate["value"].as_f64().unwrap_or_else(|| panic!("no value in {estimate}"))
+}
+
+pub fn warning_codes(result: &Value) -> Vec<&str> {
+    result["warnings"].as_array().unwrap().iter().map(|warning| warning["code"].as_str().unwrap()).collect()
+}
