@@ -1,6 +1,9 @@
 //! `threadsim check`.
 
-use super::{Reply, console, options::ScenarioOptions};
+use super::{
+    Reply, console,
+    options::{ScenarioOptions, UnusedOptions},
+};
 use crate::{error::Result, report, study};
 
 /// Validate a scenario, and show its effective limits and shared queues
@@ -13,18 +16,10 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    _unused: Unused,
-}
-
-/// Accepted so that a script can pass every command the same flags. A check writes no files.
-#[derive(clap::Args)]
-struct Unused {
+    _unused: UnusedOptions,
+    /// A check writes no files.
     #[arg(long, hide = true)]
     out: Option<std::path::PathBuf>,
-    #[arg(long, hide = true)]
-    no_plots: bool,
-    #[arg(long, hide = true)]
-    jobs: Option<u16>,
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {

@@ -49,6 +49,18 @@ impl Draft {
     }
 }
 
+/// Refuses outputs that are also inputs, or each other: not even `--force` may lose those.
+pub(super) fn keep_apart(inputs: &[PathBuf], outputs: &[&PathBuf]) -> Result<()> {
+    let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    for (index, &output) in outputs.iter().enumerate() {
+        if inputs.iter().chain(outputs[..index].iter().copied()).any(|other| place(other) == place(output)) {
+            let cause = format!("{} would be written over, but this command also needs it", output.display());
+            return Err(Error::input(cause).fix("give the output another name"));
+        }
+    }
+    Ok(())
+}
+
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes)

@@ -8,7 +8,7 @@ use crate::{
 use std::{
     collections::BTreeSet,
     fs, io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 /// Lists the files that are ours, one to a line.
@@ -29,10 +29,10 @@ impl Folder {
             Ok(()) => Error::unwritable(path, "no file can be made in it"),
         })?;
         let listed = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
-        let is_plain = |name: &&str| Path::new(name).file_name().is_some_and(|plain| plain == *name);
+        let is_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         let folder = Self {
             path: path.into(),
-            earlier: listed.lines().filter(is_plain).map(String::from).collect(),
+            earlier: listed.lines().filter(is_inside).map(String::from).collect(),
             drafts: Vec::new(),
         };
         expected.iter().try_for_each(|name| folder.check_is_ours(name))?;

@@ -5,9 +5,12 @@ mod compare;
 mod completions;
 mod console;
 mod delivery;
+mod export;
 mod files;
+mod fit;
 mod folder;
 mod headroom;
+mod import;
 mod init;
 mod journal;
 mod merge;
@@ -44,6 +47,9 @@ enum Command {
     Init(init::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    Fit(fit::Args),
+    Import(import::Args),
+    Export(export::Args),
 }
 
 /// How a command that ran to its end answered.
@@ -66,6 +72,9 @@ impl Command {
             Self::Init(args) => init::execute(args),
             Self::Schema(args) => schema::execute(args),
             Self::Completions(args) => completions::execute(args),
+            Self::Fit(args) => fit::execute(args),
+            Self::Import(args) => import::execute(args),
+            Self::Export(args) => export::execute(args),
         }
     }
 }

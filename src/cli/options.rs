@@ -61,6 +61,15 @@ impl OutputOptions {
     }
 }
 
+/// Accepted so that a script can pass every command the same flags.
+#[derive(clap::Args)]
+pub(super) struct UnusedOptions {
+    #[arg(long, hide = true)]
+    no_plots: bool,
+    #[arg(long, hide = true)]
+    jobs: Option<u16>,
+}
+
 /// The flags of every command that simulates.
 #[derive(clap::Args)]
 pub(super) struct StudyOptions {

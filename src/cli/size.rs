@@ -6,7 +6,7 @@ use super::{
     options::StudyOptions,
     progress::Bar,
 };
-use crate::{error::Result, report::Answer, study};
+use crate::{error::Result, interop, report::Answer, study};
 
 /// Find the cheapest settings in [size] that meet every SLO
 #[derive(clap::Args)]
@@ -21,6 +21,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let (sizing, sized) = study::size(delivery.lab(), &delivery.scenario)?;
     if sizing.feasible {
         delivery.folder.add("sized.toml", sized.portable().0)?;
+        delivery.cover.fragments = interop::fragments(&delivery.scenario, &sized);
     }
     delivery.deliver(
         Answer::Size(&sizing),

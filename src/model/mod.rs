@@ -19,7 +19,7 @@ mod traffic;
 pub(crate) use changes::{Knob, LevelField};
 pub(crate) use events::{Action, Event, When};
 pub(crate) use fleet::Fleet;
-pub(crate) use hierarchy::{Hierarchy, Level};
+pub(crate) use hierarchy::{App, Hierarchy, Level};
 pub(crate) use layout::Layout;
 pub(crate) use limits::{Activity, Limits, Pool};
 pub(crate) use profile::Profile;

@@ -45,7 +45,7 @@ fn prefixes(path: &str) -> impl Iterator<Item = &str> {
 
 impl App {
     /// The level for `path`, the part of a URL below the context.
-    fn level_for(&self, path: &str) -> usize {
+    pub fn level_for(&self, path: &str) -> usize {
         let path = if path.is_empty() { "/" } else { path };
         let file = path.rsplit('/').next().unwrap_or("");
         let exact = [Pattern::Exact(path.into())].into_iter();

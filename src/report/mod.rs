@@ -5,6 +5,7 @@ mod csv;
 mod drawing;
 mod figures;
 mod formats;
+mod listing;
 mod page;
 mod pages;
 mod pick;
@@ -20,6 +21,7 @@ use page::Depth;
 use rayon::prelude::*;
 
 pub(crate) use csv::{csv_text, tables};
+pub(crate) use listing::Listing;
 
 /// What a study found.
 #[derive(Clone, Copy)]

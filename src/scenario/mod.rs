@@ -202,6 +202,11 @@ impl Scenario {
         &self.warnings
     }
 
+    /// The file as it was written, without overrides.
+    pub(crate) fn text(&self) -> &str {
+        &self.file.text
+    }
+
     /// How messages name the file.
     pub(crate) fn file_name(&self) -> &str {
         &self.file.name

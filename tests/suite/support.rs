@@ -13,6 +13,11 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// A file under `tests/fixtures`, as an argument.
+pub fn fixture(name: &str) -> String {
+    project("tests/fixtures").join(name).display().to_string()
+}
+
 /// An empty working folder, removed at the end of the test.
 pub struct Sandbox(tempfile::TempDir);
 
@@ -91,6 +96,18 @@ impl Sandbox {
     /// The JSON of a command that must succeed, without plots.
     pub fn json(&self, line: &str) -> Value {
         self.run(&format!("{line} --json --no-plots")).ok().json()
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json_args(&self, args: &[&str]) -> Value {
+        self.run_args(&[args, &["--json"]].concat()).ok().json()
+    }
+
+    /// The message of a command that must refuse its input.
+    #[track_caller]
+    pub fn refusal(&self, args: &[&str]) -> String {
+        self.run_args(args).fails(2, &[]).stderr
     }
 
     /// The summary of `run FILE`, and its requests in order of arrival and then of name.

@@ -1,0 +1,47 @@
+//! `threadsim export`.
+
+use super::{
+    Reply, console,
+    delivery::{SUMMARY, stem},
+    folder::Folder,
+    options::{ScenarioOptions, UnusedOptions},
+};
+use crate::{
+    error::Result,
+    interop::export::{Export, Target},
+};
+use std::path::{Path, PathBuf};
+
+/// Write a scenario's limits as configuration to paste
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  threadsim export output/site/size/sized.toml --to tomcat --out rollout")]
+pub(super) struct Args {
+    #[command(flatten)]
+    scenario: ScenarioOptions,
+    /// The server to configure
+    #[arg(long, value_name = "SERVER", ignore_case = true)]
+    to: Target,
+    /// The folder to write [default: output/STEM/export]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    _unused: UnusedOptions,
+}
+
+pub(super) fn execute(args: Args) -> Result<Reply> {
+    let export = Export::of(&args.scenario.load()?, args.to)?;
+    let json = console::json(&export);
+    let path = args.out.unwrap_or_else(|| Path::new("output").join(stem(&args.scenario.file)).join("export"));
+    let mut folder = Folder::open(&path, &[SUMMARY])?;
+    export.files.iter().try_for_each(|file| folder.add(&file.name, &file.text))?;
+    folder.add(SUMMARY, &json)?;
+    folder.commit()?;
+
+    if args.json { console::print_raw(json.as_bytes()) } else { console::print(&export.text()) }?;
+    console::warnings(&export.warnings);
+    console::note(&format!("Wrote {}.", path.display()));
+    Ok(Reply::Done)
+}

@@ -1,0 +1,63 @@
+//! `threadsim import`.
+
+use super::{
+    Reply, console,
+    files::{Draft, keep_apart},
+    options::UnusedOptions,
+};
+use crate::{
+    error::Result,
+    interop::import::{Import, Options},
+    report::{self, shell_word},
+};
+use std::path::PathBuf;
+
+/// Write a scenario with the limits from a server's configuration
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  threadsim import conf/server.xml --out limits.toml
+  threadsim import usrconf.properties cosminexus.xml --count 2 --out limits.toml")]
+pub(super) struct Args {
+    /// Files, or folders of them: Cosminexus's usrconf.properties, cosminexus.xml and property files; Tomcat's
+    /// server.xml; Spring Boot's application.properties and YAML
+    #[arg(required = true, value_name = "CONFIG")]
+    files: Vec<PathBuf>,
+    /// The instances that run this configuration [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    count: Option<u32>,
+    /// The Tomcat connector to read [default: the first]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Spring Boot's active profiles [default: spring.profiles.active]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    profile: Vec<String>,
+    /// The scenario to write
+    #[arg(long, value_name = "FILE", default_value = "scenario.toml")]
+    out: PathBuf,
+    /// Replace the scenario if it exists
+    #[arg(long)]
+    force: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    _unused: UnusedOptions,
+}
+
+pub(super) fn execute(args: Args) -> Result<Reply> {
+    keep_apart(&args.files, &[&args.out])?;
+    let draft = Draft::begin(&args.out, args.force)?;
+    let import = Import::of(&args.files, &Options { count: args.count, port: args.port, profiles: args.profile })?;
+    draft.finish(import.scenario.as_bytes())?;
+    if args.json {
+        console::print_raw(console::json(&import).as_bytes())?;
+    } else {
+        console::print(&format!("{}\n{}", import.text(), report::check_text(&import.layout)))?;
+    }
+    console::warnings(&import.warnings);
+    let out = shell_word(&args.out.to_string_lossy());
+    console::note(&format!(
+        "Wrote {out}. To add traffic: threadsim fit LOG --format FORMAT --base {out} --out fitted.toml"
+    ));
+    Ok(Reply::Done)
+}

@@ -1,0 +1,167 @@
+//! What a log hides or distorts, as warnings.
+
+use super::{Fit, Options, occupancy::Occupancy, site::Site};
+use crate::{
+    error::Warning,
+    interop::{
+        log::{Format, MILLISECOND, SECOND, Skip},
+        text::significant,
+    },
+};
+
+impl Fit {
+    pub(super) fn cautions(&self, options: &Options, site: &Site, by_gate: &[Occupancy]) -> Vec<Warning> {
+        let mut warnings = self.about_files();
+        match options.threads {
+            Some(threads) => warnings.extend(self.saturated("the server", threads.into(), &self.in_progress)),
+            None => warnings.extend(self.about_instances(site)),
+        }
+        // The container's limit from --threads replaces the base's, but not those of its applications.
+        for (gate, occupancy) in site.gates.iter().zip(by_gate).skip(usize::from(options.threads.is_some())) {
+            let threads = u64::from(gate.threads) * self.instances_logged(gate.instances) as u64;
+            warnings.extend(self.saturated(&gate.name, threads, occupancy).filter(|_| threads > 0));
+        }
+        warnings.extend(
+            [self.about_waiting(), self.about_rejections(), self.about_units(), self.about_size(), self.about_bursts()]
+                .into_iter()
+                .flatten(),
+        );
+        warnings
+    }
+
+    /// A proxy sees all instances, but each application server writes a log of its own.
+    fn instances_logged(&self, instances: usize) -> usize {
+        if self.format.is_in_front() { instances } else { instances.min(self.survey.writers()) }
+    }
+
+    fn about_files(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        let unreadable = self.survey.files.iter().filter(|file| file.account.count(Skip::Unreadable) > 0);
+        if let Some((file, first)) =
+            unreadable.filter_map(|file| Some((&file.file, file.account.mismatch.as_ref()?))).next()
+        {
+            let message = format!(
+                "Unreadable lines were left out: {}, beside {} used. The first is line {} of {}, where {} was expected. If \
+                 they are requests, the rate is too low: check --pattern.",
+                self.survey.count(Skip::Unreadable),
+                self.survey.used(),
+                first.line,
+                file.name(),
+                first.expected
+            );
+            warnings.push(Warning::new("unreadable_lines", message));
+        }
+        for file in &self.survey.files {
+            warnings.extend(file.account.damage.iter().map(|why| {
+                let (name, lines) = (file.file.name(), file.account.lines);
+                Warning::new(
+                    "damaged_file",
+                    format!("{name} breaks off after {lines} lines ({why}). Copy it again to use the rest."),
+                )
+            }));
+        }
+        warnings
+    }
+
+    fn about_instances(&self, site: &Site) -> Option<Warning> {
+        let gate = site.gates.first().filter(|gate| self.instances_logged(gate.instances) < gate.instances)?;
+        let message = format!(
+            "{} has {} instances, but the files look like the logs of {}. The rate is only theirs: give every instance's log, \
+             or raise run.load. If one file holds them all, give their total as --threads.",
+            gate.name,
+            gate.instances,
+            self.survey.writers()
+        );
+        Some(Warning::new("missing_logs", message))
+    }
+
+    fn saturated(&self, name: &str, threads: u64, occupancy: &Occupancy) -> Option<Warning> {
+        let found = occupancy.saturation(threads)?;
+        let (peak, at) = found.peak;
+        let effect = if self.format.is_in_front() {
+            "The durations then include the wait for a thread, so the service times are too long."
+        } else {
+            "A server logs neither the requests that it rejects nor the wait for a thread, so the real demand was higher, and \
+             replaying this log would make the old limit look sufficient."
+        };
+        let calm = if found.calm.end - found.calm.start >= 60 * SECOND {
+            format!(" (--from {} --to {})", self.survey.clock(found.calm.start), self.survey.clock(found.calm.end))
+        } else {
+            String::new()
+        };
+        let beyond = if peak > 1.25 * threads as f64 && !self.format.is_in_front() {
+            " More were in progress than the limit allows, so also check the limit, the number of instances and --format."
+        } else {
+            ""
+        };
+        let message = format!(
+            "Concurrency in {name} sat at the limit of {threads} threads for {} s of {} s, and peaked at {peak:.1} at {}. {effect} \
+             Instead, take the rate from the log of a load balancer or proxy in front, and the service times from a quiet \
+             period{calm}.{beyond}",
+            (found.time / SECOND).min(self.seconds()),
+            self.seconds(),
+            self.survey.clock(at),
+        );
+        Some(Warning::new("saturated_log", message))
+    }
+
+    fn about_waiting(&self) -> Option<Warning> {
+        let message = format!(
+            "The durations that {} logs include any wait for a thread in the server behind it. They are service times only \
+             while that server is quiet: pick such a period with --from and --to, or fit the server's own log.",
+            self.format.name()
+        );
+        self.format.is_in_front().then(|| Warning::new("includes_waiting", message))
+    }
+
+    fn about_rejections(&self) -> Option<Warning> {
+        let (rejected, aborted) = (self.survey.rejected, self.survey.count(Skip::Aborted));
+        let message = format!(
+            "{rejected} requests have the status 503, and count towards the rate but not the service times. {aborted} were \
+             aborted, and count towards neither. If the server was overloaded, clients' retries are in the rate too."
+        );
+        ((rejected + aborted) * 100 >= self.survey.used()).then(|| Warning::new("logged_failures", message))
+    }
+
+    fn about_units(&self) -> Option<Warning> {
+        let (mean, median, grain) =
+            (self.all_durations.mean(), self.all_durations.observed().at(0.5), self.survey.duration_grain);
+        let other_version = match self.format {
+            Format::Tomcat9 if grain == MILLISECOND && median > 5e6 => Some("microseconds, use --format tomcat10"),
+            Format::Cosminexus if grain == MILLISECOND && median > 5e6 => {
+                Some("microseconds, write %{us}T for %D in --pattern")
+            }
+            Format::Tomcat10 if grain == 1 && mean < 1e3 => Some("milliseconds, use --format tomcat9"),
+            _ => None,
+        };
+        if let Some(advice) = other_version {
+            let message =
+                format!("The mean duration reads as {} ms. If this server logs {advice}.", significant(mean / 1e3, 3));
+            return Some(Warning::new("unlikely_unit", message));
+        }
+        let unit = if grain == SECOND { "seconds" } else { "milliseconds" };
+        let message = format!(
+            "The log cuts durations down to whole {unit}, and their mean is only {} ms, so the service times are too short. Log \
+             a finer unit, such as %D.",
+            significant(mean / 1e3, 3)
+        );
+        (grain > 1 && mean < 5.0 * grain as f64).then(|| Warning::new("coarse_durations", message))
+    }
+
+    fn about_size(&self) -> Option<Warning> {
+        let used = self.survey.used();
+        let message = format!(
+            "Only {used} requests were read, which says little about the slowest 1%. Fit a longer log before sizing for p99."
+        );
+        (used < 1000).then(|| Warning::new("few_requests", message))
+    }
+
+    fn about_bursts(&self) -> Option<Warning> {
+        let message = format!(
+            "The arrivals come in bursts (cv {:.1}), which a rate and a cv describe only roughly. Write them out with --trace, \
+             and size against the replay too.",
+            self.arrivals.cv
+        );
+        (self.arrivals.cv >= 2.0).then(|| Warning::new("bursty_arrivals", message))
+    }
+}
