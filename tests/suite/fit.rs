@@ -61,7 +61,10 @@ fn only_a_log_at_its_limit_is_called_saturated() {
         "app.toml",
         "[servers.web]\nmax_threads = 99\napps.all = { context = '/', max_threads = 8, queue = 8 }\n",
     );
+    let held = "apps.idle = { max_threads = 91, dedicated_threads = 91, queue = 0 }\napps.all.context = '/'";
+    sandbox.write("held.toml", format!("[servers.web]\nmax_threads = 99\n{held}\n"));
     for (log, limit, expected) in [
+        ("overload", ["--base", "held.toml"], vec!["saturated_log"]),
         ("overload", ["--threads", "8"], vec!["saturated_log"]),
         ("overload", ["--base", "eight.toml"], vec!["saturated_log"]),
         ("overload", ["--base", "app.toml"], vec!["saturated_log"]),

@@ -4,6 +4,7 @@ use crate::{
     fit::{fit, line},
     support::{Sandbox, fixture, warning_codes},
 };
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;
 use std::io::Write;
 
@@ -136,4 +137,32 @@ fn a_broken_archive_gives_what_it_holds_and_a_warning() {
         (700..1100).contains(&fitted["used"].as_u64().unwrap()) && warning_codes(&fitted).contains(&"damaged_file"),
         "{fitted}"
     );
+}
+
+/// Requests whose times, URLs and durations go to extremes.
+fn odd_line() -> impl Strategy<Value = String> {
+    let micros = prop_oneof![select(&[0, 1, 999, 30_000_000_000_000][..]), 0..9_000_000_u64];
+    let parts = (
+        select(&["03/Apr", "03/Apr", "04/Apr", "31/Dec"][..]),
+        0..90_u32,
+        "/[ab/*.7%;'#=日 -]{0,8}",
+        select(&[200, 503][..]),
+        micros,
+    );
+    parts.prop_map(|(day, second, url, status, micros)| line(second, &url, status, micros).replace("03/Apr", day))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 40, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_log_gives_a_valid_scenario_with_all_its_requests(lines in vec(odd_line(), 1..12), has_base: bool) {
+        let sandbox = Sandbox::with("[servers.web]\nmax_threads = 9\n[servers.web.apps.a]\nmax_threads = 5\nqueue = 5\ngroups.g = { patterns = ['/7', '*.b'], max_threads = 1, queue = 1 }");
+        sandbox.write("a.log", lines.concat());
+        let base = if has_base { &["--base", "s.toml"][..] } else { &[] };
+        let fitted = fit(&sandbox, &[&["a.log", "--trace", "trace.csv"], base].concat());
+        let counts = fitted["requests"].as_object().unwrap().values().filter_map(|kind| kind["count"].as_u64());
+        prop_assert_eq!(counts.sum::<u64>(), lines.len() as u64);
+        sandbox.json("check scenario.toml");
+    }
 }

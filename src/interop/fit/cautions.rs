@@ -95,7 +95,8 @@ impl Fit {
             ""
         };
         let message = format!(
-            "Concurrency in {name} sat at the limit of {threads} threads for {} s of {} s, and peaked at {peak:.1} at {}. {effect} \
+            "Concurrency in {name} sat at or near the limit of {threads} threads for {} s of {} s. Over a few seconds it \
+             averaged up to {peak:.1}, at {}. {effect} \
              Instead, take the rate from the log of a load balancer or proxy in front, and the service times from a quiet \
              period{calm}.{beyond}",
             (found.time / SECOND).min(self.seconds()),

@@ -1,6 +1,6 @@
 //! The servers that wrote the log: where each URL waits, and under which thread limits.
 
-use crate::model::{Hierarchy, Model};
+use crate::model::{App, Level, Model};
 use std::cmp::Reverse;
 
 /// An index into `Site::spots`: an application or a URL group. `None` where no application serves the URL.
@@ -24,7 +24,7 @@ pub(super) struct Site {
 }
 
 struct Deployed {
-    app: crate::model::App,
+    app: App,
     /// The spot of each level that its URLs can wait at.
     spots: Vec<(usize, u32)>,
 }
@@ -41,42 +41,41 @@ impl Site {
         let (mut site, layout) = (Self::default(), model.layout());
         for (server, hierarchy) in layout.servers.iter().zip(&model.hierarchies) {
             let Some(hierarchy) = hierarchy else { continue };
-            let farm_size = |app: &crate::model::App| {
-                model.routing.farms[model.routing.contexts[&app.context].farm as usize].members.len()
-            };
-            let instances = hierarchy.apps.iter().map(farm_size).max().unwrap_or(1);
-            let first_gate = site.gates.len();
-            for level in &hierarchy.levels {
-                let threads = layout.limits[&format!("{}{}", server.instances[0], level.suffix)].effective_threads;
-                site.gates.push(Gate { name: format!("{}{}", server.name, level.suffix), threads, instances });
-            }
-            let shared = server.container.filter(|all| all.shared_threads < all.max_threads).map(|all| {
+            let farm = |app: &App| &model.routing.farms[model.routing.contexts[&app.context].farm as usize];
+            let instances = hierarchy.apps.iter().map(|app| farm(app).members.len()).max().unwrap_or(1);
+            // For each level, the gates of a request that waits there.
+            let (mut gates, first): (Vec<Vec<usize>>, _) = (Vec::new(), site.gates.len());
+            let effective =
+                |level: &Level| layout.limits[&format!("{}{}", server.instances[0], level.suffix)].effective_threads;
+            for (index, level) in hierarchy.levels.iter().enumerate() {
                 site.gates.push(Gate {
-                    name: format!("the shared threads of {}", server.name),
-                    threads: all.shared_threads,
+                    name: format!("{}{}", server.name, level.suffix),
+                    threads: effective(level),
                     instances,
                 });
-                site.gates.len() - 1
-            });
-            hierarchy.apps.iter().for_each(|app| site.deploy(app, hierarchy, first_gate, shared));
+                gates.push(gates.get(level.parent).into_iter().flatten().copied().chain([first + index]).collect());
+            }
+            for (index, held) in hierarchy.held_back().into_iter().enumerate().filter(|(_, held)| *held > 0) {
+                let Gate { name, threads, .. } = &site.gates[first + index];
+                let (name, threads) = (format!("the shared threads of {name}"), threads.saturating_sub(held as u32));
+                gates[index].push(site.gates.len());
+                site.gates.push(Gate { name, threads, instances });
+            }
+            hierarchy.apps.iter().for_each(|app| site.deploy(app, &gates));
         }
         site.apps.sort_by_key(|deployed| Reverse(deployed.app.context.len()));
         site
     }
 
-    fn deploy(&mut self, app: &crate::model::App, hierarchy: &Hierarchy, first_gate: usize, shared: Option<usize>) {
+    fn deploy(&mut self, app: &App, gates: &[Vec<usize>]) {
         let patterns = app.patterns.iter().map(|(pattern, &level)| (level, pattern.to_string()));
         let mut spots: Vec<(usize, u32)> = Vec::new();
         for (level, pattern) in [(app.level, "/*".to_owned())].into_iter().chain(patterns) {
-            if spots.iter().any(|(known, _)| *known == level) {
-                continue;
+            if spots.iter().all(|(known, _)| *known != level) {
+                spots.push((level, self.spots.len() as u32));
+                let url = format!("{}/{}", app.context, pattern.trim_start_matches('/'));
+                self.spots.push(SpotDetails { url, gates: gates[level].clone() });
             }
-            let mut levels = vec![level, hierarchy.levels[level].parent, 0];
-            levels.dedup();
-            let gates =
-                levels.into_iter().map(|level| first_gate + level).chain(shared.filter(|_| level == 0)).collect();
-            spots.push((level, self.spots.len() as u32));
-            self.spots.push(SpotDetails { url: format!("{}/{}", app.context, pattern.trim_start_matches('/')), gates });
         }
         self.apps.push(Deployed { app: app.clone(), spots });
     }

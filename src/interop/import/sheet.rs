@@ -105,7 +105,7 @@ impl Sheet {
         let tables = self.tables.iter().map(|(path, lines)| {
             format!("\n[{path}]\n{}", lines.iter().map(|line| format!("{line}\n")).collect::<String>())
         });
-        let head = "# Imported limits. There is no traffic yet: `threadsim fit LOG --format FORMAT --base THIS_FILE` adds it.\n";
+        let head = "# Imported limits, each with its source. `threadsim fit LOG --base THIS_FILE` adds traffic.\n";
         head.to_owned() + &tables.collect::<String>()
     }
 }
