@@ -51,7 +51,7 @@ pub(super) fn error(error: &Error) {
 
 /// Keeps users' text from steering the terminal.
 fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    text.split('\n').map(crate::report::harmless).collect::<Vec<_>>().join("\n")
 }
 
 fn to_stderr(line: &str) {

@@ -2,7 +2,7 @@
 
 use super::{
     figures::{Unit, count, counted, places},
-    pick::leading,
+    pick::{leading, ranked},
 };
 use crate::{
     error::list,
@@ -39,9 +39,9 @@ impl Part {
         let mean = |figure| each(figure).reduce(|a, b| a + b).map(|sum| sum / each(figure).count() as f64);
         let utilization = mean(|stats| stats.utilization.value);
         let mut usage = format!("{} busy", Unit::Share.value(utilization));
-        if let Some(most @ 1..) = used.iter().map(|(_, stats)| stats.queue_max).max() {
-            let waiting = Unit::Plain.value(mean(|stats| stats.queue_mean.value));
-            usage += &format!(" · {waiting} waiting, at most {}", count(most));
+        if let Some(waiting @ 0.01..) = mean(|stats| stats.queue_mean.value) {
+            let most = used.iter().map(|(_, stats)| stats.queue_max).max().unwrap_or(0);
+            usage += &format!(" · {} waiting (peak {})", Unit::Plain.value(waiting), count(most));
         }
         if let rejected @ 1.. = used.iter().map(|(_, stats)| stats.rejected).sum() {
             usage += &format!(" · {} rejected", count(rejected));
@@ -57,10 +57,14 @@ impl Part {
 }
 
 /// The busiest of `parts`, and a box that counts the rest.
-fn busiest(parts: impl Iterator<Item = Part>, most: usize) -> Vec<Part> {
+fn busiest(parts: impl Iterator<Item = Part>, most: usize, kind: &str) -> Vec<Part> {
     let parts: Vec<_> = parts.collect();
     let rest = parts.len().checked_sub(most).filter(|&rest| rest > 0);
-    let rest = rest.map(|rest| Part { name: format!("And {rest} more"), facts: "less busy".into(), ..Part::default() });
+    let rest = rest.map(|rest| Part {
+        name: format!("And more {kind}"),
+        facts: format!("{rest} that are less busy"),
+        ..Part::default()
+    });
     leading(parts, most, Part::peak).into_iter().chain(rest).collect()
 }
 
@@ -77,7 +81,13 @@ pub(super) fn parts(layout: &Layout, summary: &Summary) -> Vec<Part> {
         let limits = pool.limits.iter().map(|limit| (limit.rsplit('@').next().unwrap_or(limit), limit.clone()));
         Part::measured(&pool.name, facts, limits, summary)
     });
-    [busiest(servers, MOST), busiest(queues, MOST), busiest(pools, MOST)].into_iter().flatten().collect()
+    let parts: Vec<_> =
+        [busiest(servers, MOST, "servers"), busiest(queues, MOST, "queues"), busiest(pools, MOST, "pools")]
+            .into_iter()
+            .flatten()
+            .collect();
+    // A few read best in the order in which a request meets them, and many with the trouble first.
+    if parts.len() > 9 { ranked(parts, usize::MAX, Part::peak) } else { parts }
 }
 
 struct ServerDrawing<'a> {
@@ -107,7 +117,11 @@ impl ServerDrawing<'_> {
             let facts = format!("{most}, backlog {}", places(server.backlog));
             self.inner("Connections", facts, |at| format!("{at}#connections"))
         });
-        let inner = busiest(apps.map(|app| self.app(app)), 8).into_iter().chain(cpu).chain(connections).collect();
+        let inner = busiest(apps.map(|app| self.app(app)), 8, "applications")
+            .into_iter()
+            .chain(cpu)
+            .chain(connections)
+            .collect();
         Part { inner, ..self.part(&server.name, facts, str::to_owned) }
     }
 
@@ -116,7 +130,7 @@ impl ServerDrawing<'_> {
             self.inner(&group.name, level_facts(group.limits), |at| format!("{at}/{}/{}", app.name, group.name))
         });
         let facts = app.limits.map_or("uses the shared threads and the default queue".into(), level_facts);
-        Part { inner: busiest(groups, 4), ..self.inner(&app.name, facts, |at| format!("{at}/{}", app.name)) }
+        Part { inner: busiest(groups, 4, "groups"), ..self.inner(&app.name, facts, |at| format!("{at}/{}", app.name)) }
     }
 }
 

@@ -115,6 +115,9 @@ impl Unit {
     }
 
     pub fn figure(self, estimate: Estimate) -> Figure {
+        if matches!(self, Self::Plain | Self::Millis) && estimate.value.is_some_and(|x| x > 0.0 && x < 0.001) {
+            return Figure { value: format!("<{}", self.exactly(0.001)), interval: String::new() };
+        }
         // Only all requests are 100%.
         self.beside(estimate, if self == Self::Share { 1.0 } else { 0.0 })
     }
@@ -123,12 +126,15 @@ impl Unit {
     pub fn beside(self, estimate: Estimate, target: f64) -> Figure {
         let Some(value) = estimate.value else { return Figure { value: NO_VALUE.into(), interval: String::new() } };
         let (factor, symbol) = self.suited_to(value);
+        let ends = estimate.low.zip(estimate.high).filter(|(low, high)| low != high);
+        let shows_width =
+            |&digits: &i32| ends.is_none_or(|(a, b)| rounded(a * factor, digits) != rounded(b * factor, digits));
+        let usual = (3..5).find(shows_width).unwrap_or(5);
         let written = |x: f64| {
             let is_apart = |&digits: &i32| rounded(x * factor, digits) != rounded(target * factor, digits);
-            let least = if x * factor < 0.1 { 2 } else { 3 };
+            let least = if x * factor < 0.1 { usual - 1 } else { usual };
             rounded(x * factor, (least..9).find(is_apart).unwrap_or(9))
         };
-        let ends = estimate.low.zip(estimate.high).filter(|(low, high)| low != high);
         let interval = ends.map(|(low, high)| format!("({}–{})", written(low.max(0.0)), written(high)));
         Figure { value: format!("{}{symbol}", written(value)), interval: interval.unwrap_or_default() }
     }
@@ -161,6 +167,7 @@ mod tests {
         assert_eq!(Unit::Millis.figure(estimate(12_345.0, 9_000.0, 15_690.0)).to_string(), "12.3 s (9–15.7)");
         assert_eq!(Unit::Share.figure(estimate(0.0, 0.0, 0.000_123)).to_string(), "0% (0–0.012)");
         assert_eq!(Unit::Share.difference(estimate(-0.02, -0.05, 0.001)).to_string(), "-2 points (-5 to +0.1)");
+        assert_eq!(Unit::Plain.figure(estimate(1.8012, 1.7991, 1.8033)).to_string(), "1.801 (1.799–1.803)");
         assert_eq!(Unit::PerSecond.value(None), NO_VALUE);
     }
 

@@ -22,6 +22,7 @@ use rayon::prelude::*;
 
 pub(crate) use csv::{csv_text, tables};
 pub(crate) use listing::Listing;
+pub(crate) use words::harmless;
 
 /// What a study found.
 #[derive(Clone, Copy)]

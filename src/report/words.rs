@@ -1,7 +1,7 @@
 //! Text that may come from users, made safe to show and fitted to a width.
 
 /// `text` without the characters that steer a terminal, reverse what follows them, or are illegal in XML.
-pub(super) fn harmless(text: &str) -> String {
+pub(crate) fn harmless(text: &str) -> String {
     let steers = |c: char| {
         c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };

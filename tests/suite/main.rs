@@ -5,5 +5,7 @@ mod export_tomcat;
 mod fit;
 mod fit_files;
 mod import;
+mod report;
+mod report_safety;
 mod support;
 mod timelines;

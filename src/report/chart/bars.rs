@@ -46,7 +46,7 @@ impl Bars {
         let tracks = || rows.iter().flat_map(|(_, tracks)| tracks);
         let ends = tracks().flat_map(|track| [track.figure.value, track.figure.high]).flatten();
         let ends = ends.chain(targets().map(|(_, rule)| rule.at));
-        let ruler = Ruler::fit(&Scale::Linear, ends, Reach::Rounded, canvas.width / 80.0);
+        let ruler = Ruler::fit(&Scale::Linear, ends, Reach::FromZero, canvas.width / 80.0);
         // Figures stand in a column at the right, where no bar or line runs through them.
         let figures = tracks().map(|track| text_width(&track.label())).fold(0.0, f64::max);
         let (left, right) = (MARGIN, canvas.width - MARGIN - figures - 10.0);

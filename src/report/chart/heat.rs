@@ -17,12 +17,15 @@ struct Classes(Vec<(f64, RGBColor, String)>);
 
 impl Classes {
     fn of(values: Vec<f64>) -> Self {
-        let ticks = Ruler::fit(&Scale::Auto, values.iter().copied(), Reach::Rounded, 9.0).ticks;
+        let ticks = Ruler::fit(&Scale::Auto, values.iter().copied(), Reach::Around, 9.0).ticks;
         let bottom = ticks.first().map(|(at, text)| (*at, text.clone()));
         let spans = ticks.windows(2).map(|pair| (pair[1].0, format!("{}–{}", pair[0].1, pair[1].1)));
         let mut bounds: Vec<_> = bottom.into_iter().chain(spans).collect();
-        let least = values.into_iter().fold(f64::INFINITY, f64::min);
-        bounds.retain(|(bound, _)| *bound >= least);
+        let mut below = f64::NEG_INFINITY;
+        bounds.retain(|&(bound, _)| {
+            let from = std::mem::replace(&mut below, bound);
+            values.iter().any(|&value| from < value && value <= bound)
+        });
         let last = bounds.len().saturating_sub(1).max(1) as f64;
         let coloured = |(i, (bound, name))| (bound, ViridisRGB::get_color(1.0 - i as f64 / last), name);
         Self(bounds.into_iter().enumerate().map(coloured).collect())
@@ -56,10 +59,13 @@ impl HeatMap {
         let height = (380.0 / rows.len() as f64).min(36.0);
         let bottom = canvas.y + 8.0 + height * rows.len() as f64;
         let corner = |column: usize, row: usize| (left + width * column as f64, bottom - height * row as f64);
-        let figure = |cell: &HeatCell| finite(cell.value).map_or(String::new(), |value| rounded(value, 2));
+        let figure = |cell: &HeatCell| match finite(cell.value) {
+            Some(value) if value > 0.0 && value < 0.01 => "<0.01".into(),
+            value => value.map(|value| rounded(value, 2)).unwrap_or_default(),
+        };
         let beside_mark = |cell: &HeatCell| if cell.marked { 10.0 } else { 0.0 };
         let has_figures =
-            height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 6.0 + beside_mark(cell) <= width);
+            height >= 16.0 && cells().all(|cell| text_width(&figure(cell)) + 3.0 + beside_mark(cell) <= width);
 
         for (j, (_, cells)) in rows.iter().enumerate() {
             let middle = corner(0, j).1 - height / 2.0;

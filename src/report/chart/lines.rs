@@ -28,10 +28,12 @@ impl Lines {
 
         let height = (canvas.width * 0.36).max(200.0);
         let points = || self.series.iter().flat_map(|series| &series.points);
-        let xs = points().map(|(x, _)| *x).chain(self.marks.iter().map(|mark| mark.at));
+        // A mark at the very end would hide in the frame.
+        let marks = self.marks.iter().flat_map(|mark| [mark.at * 0.97, mark.at * 1.03]);
+        let xs = points().map(|(x, _)| *x).chain(marks).chain(self.targets.iter().filter_map(|rule| rule.until));
         let x_ruler = Ruler::fit(&self.x.scale, xs, Reach::Data, canvas.width / 65.0);
         let ys = points().flat_map(|(_, y)| [y.value, y.high]).flatten().chain(self.targets.iter().map(|t| t.at));
-        let y_ruler = Ruler::fit(&self.y.scale, ys, Reach::Rounded, height / 36.0);
+        let y_ruler = Ruler::fit(&self.y.scale, ys, Reach::FromZero, height / 36.0);
         let mut caption = y_ruler.caption(&self.y.label);
         if points().any(|(_, y)| interval(y).is_some()) {
             let longer = format!("{caption}, with 95% intervals");
@@ -67,9 +69,12 @@ impl Lines {
         for (i, series) in self.series.iter().enumerate() {
             self.draw_series(canvas, i, series, |x, y| (across(x), up(y)));
         }
-        let level = drawable(&self.targets).map(|rule| ((left, up(rule.at)), (right, up(rule.at))));
+        let end = |rule: &Rule| finite(rule.until).map(|x| (across(x), up(rule.at)));
+        let level =
+            drawable(&self.targets).map(|rule| ((left, up(rule.at)), end(rule).unwrap_or((right, up(rule.at)))));
         let upright = drawable(&self.marks).map(|rule| ((across(rule.at), top), (across(rule.at), bottom)));
         level.chain(upright).enumerate().for_each(|(i, (from, to))| canvas.rule(i, from, to));
+        drawable(&self.targets).filter_map(end).for_each(|at| canvas.ring(at, 4.0));
         if points().all(|(_, y)| finite(y.value).is_none()) {
             canvas.text("Nothing was measured", ((left + right) / 2.0, top + height * 0.45), HPos::Center);
         }

@@ -75,6 +75,8 @@ pub(crate) struct Series {
 pub(crate) struct Rule {
     pub name: String,
     pub at: f64,
+    /// For a level line, the value of `x` at which it ends in a dot.
+    pub until: Option<f64>,
 }
 
 /// Stretches of `x` that are shaded alike.
@@ -116,6 +118,12 @@ pub(crate) struct HeatCell {
 impl Axis {
     pub fn new(label: impl Into<String>, scale: Scale) -> Self {
         Self { label: label.into(), scale }
+    }
+}
+
+impl Rule {
+    pub fn new(name: impl Into<String>, at: f64) -> Self {
+        Self { name: name.into(), at, until: None }
     }
 }
 
@@ -163,7 +171,7 @@ mod tests {
 
     fn charts_of(values: &[f64]) -> Vec<Chart> {
         let estimates = values.iter().map(|&y| Estimate { value: Some(y), low: Some(y * 0.5), high: Some(y * 2.0) });
-        let rules: Vec<_> = values.iter().map(|&at| Rule { name: "target".into(), at }).collect();
+        let rules: Vec<_> = values.iter().map(|&at| Rule { until: Some(at), ..Rule::new("target", at) }).collect();
         let lines = [Scale::Linear, Scale::Log, Scale::Auto, Scale::Percentile, Scale::Names(vec![])].map(|scale| {
             Body::Lines(Lines {
                 x: Axis::new("x", scale.clone()),

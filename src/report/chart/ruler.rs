@@ -11,8 +11,10 @@ const HUGE: f64 = 1e30;
 pub(super) enum Reach {
     /// From the least value to the greatest.
     Data,
+    /// Between the round numbers that enclose the data.
+    Around,
     /// From zero, to a round number at or beyond the data.
-    Rounded,
+    FromZero,
 }
 
 pub(super) struct Ruler {
@@ -56,7 +58,7 @@ impl Ruler {
             (Scale::Auto, Some(positive)) if least >= 0.0 && most > 30.0 * positive.0 => {
                 Self::log(positive, least == 0.0, steps)
             }
-            _ if reach == Reach::Rounded => Self::linear(least.min(0.0), most.max(0.0), reach, steps, 0.0),
+            _ if reach == Reach::FromZero => Self::linear(least.min(0.0), most.max(0.0), reach, steps, 0.0),
             _ => {
                 let finest = if values.iter().all(|x| x.fract() == 0.0) { 1.0 } else { 0.0 };
                 Self::linear(least, most, reach, steps, finest)
@@ -76,7 +78,7 @@ impl Ruler {
         let (from, to) = (least / step, most / step);
         let (first, last) = match reach {
             Reach::Data => ((from - 1e-6).ceil(), (to + 1e-6).floor()),
-            Reach::Rounded => ((from + 1e-6).floor(), (to - 1e-6).ceil()),
+            Reach::Around | Reach::FromZero => ((from + 1e-6).floor(), (to - 1e-6).ceil()),
         };
         let ticks = (first as i64..=last as i64).map(|i| tick(i as f64 * step)).collect();
         Self { warp: Warp::None, ends: (least.min(first * step), most.max(last * step)), ticks }
@@ -138,18 +140,18 @@ mod tests {
 
     #[test]
     fn ticks_are_round() {
-        assert_eq!(ticks(Scale::Auto, &[410.0, 1730.0], Reach::Rounded), ["0", "500", "1,000", "1,500", "2,000"]);
+        assert_eq!(ticks(Scale::Auto, &[410.0, 1730.0], Reach::FromZero), ["0", "500", "1,000", "1,500", "2,000"]);
         assert_eq!(ticks(Scale::Linear, &[0.1, 0.3], Reach::Data), ["0.1", "0.15", "0.2", "0.25", "0.3"]);
         assert_eq!(ticks(Scale::Linear, &[1.0, 2.0, 3.0], Reach::Data), ["1", "2", "3"]);
-        assert_eq!(ticks(Scale::Auto, &[0.0, 0.02, 40.0], Reach::Rounded), ["0", "0.01", "0.1", "1", "10", "100"]);
+        assert_eq!(ticks(Scale::Auto, &[0.0, 0.02, 40.0], Reach::FromZero), ["0", "0.01", "0.1", "1", "10", "100"]);
         assert_eq!(ticks(Scale::Percentile, &[0.0, 0.999], Reach::Data), ["0", "50", "90", "99", "99.9"]);
     }
 
     #[test]
     fn values_fall_in_proportion() {
-        let log = Ruler::fit(&Scale::Log, [0.0, 1.0, 1000.0], Reach::Rounded, 5.0);
+        let log = Ruler::fit(&Scale::Log, [0.0, 1.0, 1000.0], Reach::FromZero, 5.0);
         assert_eq!([0.0, 1.0, 10.0, 1000.0].map(|x| log.share(x)), [0.0, 0.25, 0.5, 1.0]);
-        let linear = Ruler::fit(&Scale::Linear, [37.0], Reach::Rounded, 5.0);
+        let linear = Ruler::fit(&Scale::Linear, [37.0], Reach::FromZero, 5.0);
         assert_eq!([-1.0, 10.0, 99.0].map(|x| linear.share(x)), [0.0, 0.25, 1.0]);
     }
 }

@@ -46,7 +46,9 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
     slos::table(&mut page, "", &results);
     for pair in pairs.iter().take(MOST_VARIANTS) {
         page.section(format!("From {} to {}", pair.baseline.0, pair.variant.0));
-        page.list(TOLD.map(|metric| pair.total(metric).sentence()), TOLD.len());
+        let rejections_are_all = pair.total(Metric::RejectionRate).repeats(&pair.total(Metric::ErrorRate));
+        let told = TOLD.into_iter().filter(|&metric| !(rejections_are_all && metric == Metric::RejectionRate));
+        page.list(told.map(|metric| pair.total(metric).sentence()), TOLD.len());
         pair.table(&mut page, &Metric::ALL);
         page.explain(
             "Both sides met the same requests. Each difference is paired by replication, and is clear where its 95% \
@@ -56,11 +58,9 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
     if pairs.len() > MOST_VARIANTS {
         page.text(format!("See differences.csv for the other {}.", counted(pairs.len() - MOST_VARIANTS, "variant")));
     }
-    sharing::stresses(&mut page, &stressed);
     page.section("Cautions");
-    let cautions = results.iter().map(|(name, summary)| (name, detail::cautions(summary)));
-    let cautions = cautions.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("Under {name}:{text}"));
-    page.list(cautions, MOST_VARIANTS);
+    cautions(&mut page, &results);
+    sharing::stresses(&mut page, &stressed);
 
     let runs = || comparison.variants.keys().map(String::as_str).zip(&comparison.runs);
     if page.is_full() {
@@ -77,6 +77,12 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
         detail::time(&mut page, "", "Variant", &totals.collect::<Vec<_>>(), 0);
     }
     (page, Grounds::of(runs(), &[]))
+}
+
+pub(super) fn cautions(page: &mut Page, results: &[(&str, &Summary)]) {
+    let cautions = results.iter().map(|(name, summary)| (name, detail::cautions(summary)));
+    let cautions = cautions.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("Under {name}:{text}"));
+    page.list(cautions, MOST_VARIANTS);
 }
 
 /// What each variant changes most, for the better and for the worse.

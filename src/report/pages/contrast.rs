@@ -4,7 +4,7 @@ use crate::{
     measure::{Estimate, Metric, Stats, Summary, Verdict},
     report::{
         figures::Unit,
-        page::{Cell, Page, Table},
+        page::{Block, Cell, Page, Table},
         pick::leading,
         words::capitalized,
     },
@@ -67,7 +67,8 @@ impl Pair<'_> {
         let groups = self.by_group();
         let (all, has_groups) = (metrics.len() + groups.len(), !groups.is_empty());
         let totals = metrics.iter().map(|&metric| self.total(metric));
-        let rows = totals.chain(leading(groups, page.most_rows(), Contrast::weight)).map(|contrast| {
+        let shown: Vec<_> = totals.chain(leading(groups, page.most_rows(), Contrast::weight)).collect();
+        let rows = shown.iter().map(|contrast| {
             let unit = Unit::from(contrast.metric);
             vec![
                 contrast.group.as_deref().unwrap_or("all").into(),
@@ -84,6 +85,9 @@ impl Pair<'_> {
             table.remove(0);
         }
         page.excerpt(table, all, "those that differ most", "differences.csv");
+        if let Some(mixed) = shown.iter().find(|contrast| contrast.is_flattered) {
+            page.add(Block::Note(format!("Mixed:{}", mixed.caveat())));
+        }
     }
 }
 
@@ -94,6 +98,11 @@ impl Contrast {
         let is_flattered = Unit::from(metric) == Unit::Millis && signs.is_some_and(|(time, errors)| time != errors);
         let (baseline, variant) = (old.get(metric).value, new.get(metric).value);
         Self { group, metric, baseline, variant, difference: of(metric), is_flattered }
+    }
+
+    /// Whether this says the same as `other`, as it does for a source that sends one type of request.
+    pub fn repeats(&self, other: &Self) -> bool {
+        (Unit::from(self.metric), self.baseline, self.variant) == (other.metric.into(), other.baseline, other.variant)
     }
 
     /// Whether the variant is clearly better or clearly worse.
@@ -112,6 +121,7 @@ impl Contrast {
 
     fn finding(&self) -> Cell {
         match (self.is_better(), self.difference) {
+            (Some(_), _) if self.is_flattered => Cell::from("mixed").toned(Verdict::Unclear),
             (Some(true), _) => Cell::from("better").toned(Verdict::Met),
             (Some(false), _) => Cell::from("worse").toned(Verdict::Missed),
             (None, Estimate { value: None, .. }) => "no value".into(),

@@ -1,6 +1,5 @@
 //! One result in detail: its requests, limits, events and time.
 
-use super::slos::is_unstable;
 use crate::{
     measure::{LimitStats, Metric, Stats, Summary},
     model::Layout,
@@ -62,7 +61,7 @@ pub(super) fn cautions(summary: &Summary) -> String {
         let replications = counted(summary.replications as usize, "replication");
         text += &format!(" In {} of {replications} the system collapsed and never recovered.", summary.collapsed);
     }
-    if is_unstable(summary) {
+    if summary.has_warning("unstable") {
         text += " A queue was still growing at the end, so the latencies depend on the run's length.";
     }
     text

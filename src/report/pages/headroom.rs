@@ -36,7 +36,7 @@ pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Grounds<'_>) {
             x: Axis::new("run.load", Scale::Auto),
             against: "against load".into(),
             traces: vec![(String::new(), trace)],
-            marks: marks.into_iter().filter_map(|(name, at)| Some(Rule { name: name.into(), at: at? })).collect(),
+            marks: marks.into_iter().filter_map(|(name, at)| Some(Rule::new(name, at?))).collect(),
             only_type: only_type(&run.summary),
         };
         page.show(trend.plots().into_iter().map(|plot| Plot { stem: format!("load-{}", plot.stem), ..plot }));
@@ -58,7 +58,8 @@ fn headline(headroom: &Headroom) -> String {
     let breaking = binding.or(headroom.first_missed.clone());
     let cause = |role| bottleneck(headroom.bottleneck.as_ref(), role);
     let Some(load) = headroom.load else {
-        let lowest = breaking.map(|slo| format!(" Even the lowest load tried fails {slo}.")).unwrap_or_default();
+        let lowest =
+            breaking.map(|slo| format!(" Even the lowest load tried falls short on {slo}.")).unwrap_or_default();
         return format!("No load meets every SLO.{lowest} {}", cause("The bottleneck"));
     };
     let (highest, present) = (load_text(load), rounded(headroom.present_load, 6));
@@ -75,7 +76,7 @@ fn headline(headroom: &Headroom) -> String {
         _ => format!("There is no headroom: the load must fall by {}%", -percent),
     };
     format!(
-        "{reach}, from run.load = {present} to {highest} ({served} served). Just above that, the first SLO to break is \
+        "{reach}, from run.load = {present} to {highest} ({served} served). Just above that, the first SLO that is no longer clearly met is \
          {breaking}. {}",
         cause("The limit that saturates first")
     )

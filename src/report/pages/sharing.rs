@@ -29,9 +29,13 @@ pub(super) fn both_sides(page: &mut Page, plain: Pair, stressed: &[(&Stress, Pai
         // Each situation gets its say, so that a crash's large figures don't crowd out the others.
         let findings = situations.iter().flat_map(|(when, pair)| {
             let all = TOTALS.map(|metric| pair.total(metric)).into_iter().chain(pair.by_group());
-            let clear = all.filter(|contrast| contrast.is_better() == Some(separate_is_better));
-            let shown = ranked(clear, if page.is_full() { 4 } else { 3 }, Contrast::weight);
-            shown.into_iter().map(move |contrast| (finding(when, &contrast), contrast))
+            let mut clear: Vec<Contrast> = Vec::new();
+            for contrast in ranked(all.filter(|it| it.is_better() == Some(separate_is_better)), 20, Contrast::weight) {
+                if !clear.iter().any(|earlier| earlier.repeats(&contrast)) {
+                    clear.push(contrast);
+                }
+            }
+            clear.into_iter().take(3).map(move |contrast| (finding(when, &contrast), contrast))
         });
         let findings: Vec<_> = findings.collect();
         page.section(title);
@@ -60,6 +64,7 @@ pub(super) fn stresses(page: &mut Page, stressed: &[(&Stress, Pair)]) {
         let when = format!("when {}", stress.description);
         page.section(format!("From shared to separate, {when}"));
         pair.table(page, &TOTALS);
+        super::compare::cautions(page, &[pair.baseline, pair.variant]);
         page.show(variants::bars(&stress.name, &when, &[pair.baseline, pair.variant]));
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
 fn headline(sizing: &Sizing, has_variants: bool) -> String {
     let binding = sizing.binding.as_ref().map(|binding| slos::binding(binding, has_variants));
     if !sizing.feasible {
-        let nearest = binding.map(|binding| format!(" The nearest they come still fails {binding}."));
+        let nearest = binding.map(|binding| format!(" The nearest fall short on {binding}."));
         let (nearest, cause) = (nearest.unwrap_or_default(), bottleneck(sizing.bottleneck.as_ref(), "The bottleneck"));
         return format!("No settings within the ranges meet every SLO.{nearest} {cause}");
     }

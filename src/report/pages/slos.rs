@@ -32,10 +32,6 @@ pub(super) fn binding(binding: &Binding, has_variants: bool) -> String {
     format!("“{}”{under}, whose {}", binding.slo, standing(binding.metric, binding.measured, binding.target))
 }
 
-pub(super) fn is_unstable(summary: &Summary) -> bool {
-    summary.warnings.iter().any(|warning| warning.code == "unstable")
-}
-
 /// The verdict and the target that decides it; `None` without SLOs.
 pub(super) fn verdict(summary: &Summary) -> Option<String> {
     let verdict = summary.verdict()?;
@@ -54,7 +50,7 @@ pub(super) fn verdict(summary: &Summary) -> Option<String> {
         _ => format!("{alike} of {all} SLOs are {word}. The {which} is {name}, whose {standing}."),
     };
     let advice = match target.measured {
-        _ if verdict != Verdict::Unclear || is_unstable(summary) => "",
+        _ if verdict != Verdict::Unclear || summary.has_warning("unstable") => "",
         Estimate { value: None, .. } => "",
         Estimate { high: None, .. } => " A verdict needs an interval: raise run.replications.",
         _ => " The interval includes the target: more replications or a longer run may settle it.",

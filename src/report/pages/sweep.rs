@@ -55,7 +55,10 @@ fn assignments(sweep: &SweepOverview, point: &PointBrief) -> Vec<String> {
 
 /// "max_threads = 8, load = 2 under peak".
 fn place(sweep: &SweepOverview, point: &PointBrief) -> String {
-    let (settings, variant) = (assignments(sweep, point).join(", "), &sweep.variants[point.variant]);
+    let in_full =
+        sweep.axes.iter().zip(&point.at).map(|(axis, &at)| format!("{} = {}", axis.path, setting(&axis.values[at])));
+    let settings = if sweep.axes.len() <= 2 { in_full.collect() } else { assignments(sweep, point) };
+    let (settings, variant) = (settings.join(", "), &sweep.variants[point.variant]);
     match sweep.variants.len() {
         _ if settings.is_empty() => format!("variant {variant}"),
         1 => settings,
@@ -78,6 +81,7 @@ fn headline(sweep: &SweepOverview) -> (Option<Verdict>, String) {
         Some((Verdict::Met, first)) => {
             let share = format!("Every SLO is met at {} of {all}", count(having(Verdict::Met).count() as u64));
             match stretches(sweep) {
+                _ if having(Verdict::Met).count() == 1 => format!("{share}: {}.", place(sweep, first)),
                 Some(stretches) => format!("{share}: {stretches}."),
                 None => format!("{share}. The first is {}.", place(sweep, first)),
             }
@@ -104,8 +108,7 @@ fn stretches(sweep: &SweepOverview) -> Option<String> {
             _ => value(&run[0]),
         });
         let runs: Vec<_> = runs.collect();
-        let values =
-            if runs.is_empty() { "none".into() } else { format!("{} = {}", short_name(sweep, 0), in_prose(&runs)) };
+        let values = if runs.is_empty() { "none".into() } else { format!("{} = {}", axis.path, in_prose(&runs)) };
         let under =
             if sweep.variants.len() > 1 { format!(" under {}", sweep.variants[points[0].variant]) } else { "".into() };
         (runs.len() <= 3).then(|| values + &under)
@@ -161,8 +164,8 @@ pub(super) fn points_table(head: Vec<String>, points: Vec<(Vec<Cell>, Option<&Po
     Table::new(head.into_iter().chain(figures.map(String::from)), rows)
         .dense(detail::KEY_FIGURES)
         .without_if("Errors", only_rejections)
-        .without_if("p50", is_crowded || !only_rejections)
-        .without_if("p95", is_crowded)
+        .without_if("p50", true)
+        .without_if("p95", is_crowded || !only_rejections)
         .without_if("Verdict", !has_verdicts)
         .without_if("Note", !has_notes)
 }
@@ -189,7 +192,7 @@ fn points(page: &mut Page, sweep: &SweepOverview) {
                     ..setting(&axis.values[at]).into()
                 }))
             }
-            _ => row.push(assignments(sweep, point).join(", ").into()),
+            _ => row.push(assignments(sweep, point).join(", ").replace(" = ", "=").into()),
         }
         (row, figures(point))
     });

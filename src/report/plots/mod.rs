@@ -46,12 +46,26 @@ fn heading(metric: Metric) -> String {
 
 /// A line for each target that `applies`, given its SLO's request type and its metric.
 fn targets(slos: &BTreeMap<String, SloResult>, applies: impl Fn(Option<&str>, Metric) -> bool) -> Vec<Rule> {
+    rules(slos, false, applies)
+}
+
+/// A line for each percentile's target whose request type `applies`, ending at that percentile.
+fn percentile_targets(slos: &BTreeMap<String, SloResult>, applies: impl Fn(Option<&str>) -> bool) -> Vec<Rule> {
+    rules(slos, true, |request, metric| applies(request) && metric.share_beyond().is_some())
+}
+
+fn rules(
+    slos: &BTreeMap<String, SloResult>,
+    by_percentile: bool,
+    applies: impl Fn(Option<&str>, Metric) -> bool,
+) -> Vec<Rule> {
     let all = slos.iter().flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, slo, target)));
     let drawn = all.filter(|(_, slo, target)| applies(slo.request.as_deref(), target.metric));
     let rules = drawn.map(|(name, _, target)| {
         let limit = Unit::from(target.metric).exactly(target.target);
         let name = format!("SLO {name}: {} ≤ {limit}", target.metric.label());
-        Rule { name, at: target.target * factor(target.metric) }
+        let until = target.metric.share_beyond().filter(|_| by_percentile).map(|beyond| 1.0 - beyond);
+        Rule { name, at: target.target * factor(target.metric), until }
     });
     rules.take(4).collect()
 }

@@ -1,6 +1,6 @@
 //! One scenario: by percentile, over time, and where the time went.
 
-use super::{MOST_LINES, axis, plot, targets};
+use super::{MOST_LINES, axis, percentile_targets, plot, targets};
 use crate::{
     measure::{Activity, LimitSeries, Metric, SeriesStep, Stats, Summary, TimePart, TimeSeries},
     report::{
@@ -70,7 +70,7 @@ fn by_percentile(Run { summary, curves, .. }: &Run) -> Plot {
     let is_drawn = |request: Option<&str>| {
         covers_all(summary, request) || types.iter().any(|(name, _)| Some(name.as_str()) == request)
     };
-    let targets = targets(&summary.slos, |request, metric| is_drawn(request) && metric.share_beyond().is_some());
+    let targets = percentile_targets(&summary.slos, is_drawn);
     let mut series = vec![Series { name: "all requests".into(), points: curves.total.clone() }];
     series.extend(types.iter().map(|(name, points)| Series::plain(*name, points.iter().copied())));
     percentile_plot(series, targets)
@@ -161,5 +161,5 @@ pub(in crate::report) fn time_spent(rows: &[(&str, &Stats)]) -> Plot {
     };
     let rows = rows.iter().map(bar).collect();
     let bars = Bars { measure: "Mean time to an outcome (ms)".into(), parts, rows, stacked: true, targets: vec![] };
-    plot("time-spent", "Where the time went", Body::Bars(bars))
+    plot("time-spent", "The clients' time, by what it went to", Body::Bars(bars))
 }

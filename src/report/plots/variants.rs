@@ -1,7 +1,7 @@
 //! Variants side by side.
 
 use super::{
-    axis, factor, heading, plot,
+    axis, factor, heading, percentile_targets, plot,
     run::{covers_all, over_steps, over_time, percentile_plot},
     scaled, targets,
 };
@@ -24,9 +24,8 @@ const MOST_BARS: usize = 10;
 pub(in crate::report) fn lines<'a>(names: impl Iterator<Item = &'a String>, runs: &[Run]) -> Vec<Plot> {
     let runs: Vec<_> = names.zip(runs).take(MOST_SERIES).collect();
     let Some(&(_, first)) = runs.first() else { return Vec::new() };
-    let rules = |is_drawn: fn(Metric) -> bool| {
-        targets(&first.summary.slos, |request, metric| covers_all(&first.summary, request) && is_drawn(metric))
-    };
+    let (slos, is_drawn) = (&first.summary.slos, |request: Option<&str>| covers_all(&first.summary, request));
+    let p99_targets = targets(slos, |request, metric| is_drawn(request) && metric == Metric::P99);
     let curves = runs.iter().map(|(name, run)| Series { name: name.to_string(), points: run.curves.total.clone() });
     // Variants may differ in their length and events: the axis suits the longest, and all events are shaded.
     let longest = runs.iter().map(|(_, run)| &run.series);
@@ -38,9 +37,9 @@ pub(in crate::report) fn lines<'a>(names: impl Iterator<Item = &'a String>, runs
     };
     let lost = |step: &SeriesStep| Some(step.rejected_per_s + step.failed_per_s + step.timed_out_per_s);
     let errors = timeline(Axis::new("Requests per second that are not ok", Scale::Linear), lost, vec![]);
-    let latency = timeline(axis(Metric::P99), |step| step.p99_ms, rules(|metric| metric == Metric::P99));
+    let latency = timeline(axis(Metric::P99), |step| step.p99_ms, p99_targets);
     vec![
-        percentile_plot(curves.collect(), rules(|metric| metric.share_beyond().is_some())),
+        percentile_plot(curves.collect(), percentile_targets(slos, is_drawn)),
         plot("latency", "p99 latency over time", latency),
         plot("errors", "Rejections and other errors over time", errors),
     ]
@@ -85,7 +84,7 @@ pub(in crate::report) fn margins(results: &[(&str, &Summary)]) -> Option<Plot> {
     let bars = Bars {
         measure: "Measured, as a share of the target (%)".into(),
         parts: results.iter().filter(|_| results.len() > 1).map(|(name, _)| name.to_string()).collect(),
-        targets: vec![Rule { name: "target".into(), at: 100.0 }],
+        targets: vec![Rule::new("target", 100.0)],
         stacked: false,
         rows,
     };
