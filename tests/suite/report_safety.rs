@@ -49,6 +49,12 @@ fn inspect_folder(sandbox: &Sandbox, command: &str) {
     for (name, bytes) in &files {
         let (place, text) = (format!("{name} of {command}"), String::from_utf8_lossy(bytes));
         assert!(name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)), "{place}");
+        // Between Markdown's fences everything is text already.
+        let text = if name.ends_with(".md") {
+            text.split("\n```\n").step_by(2).collect::<Vec<_>>().join("\n").into()
+        } else {
+            text
+        };
         match name.rsplit_once('.').unwrap() {
             (_, "csv") => {
                 for record in csv::ReaderBuilder::new().has_headers(false).from_reader(&bytes[..]).records() {

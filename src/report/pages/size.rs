@@ -13,6 +13,8 @@ use crate::{
     study::{Bottleneck, Sizing, StepDown},
 };
 
+const MOST_FRAGMENTS: usize = 12;
+
 pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment]) -> (Page, Grounds<'a>) {
     let mut page = Page::new("size", depth);
     let results = named(&sizing.results);
@@ -37,7 +39,8 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
     slos::table(&mut page, "", &results);
     page.show(plots::variants::margins(&results));
 
-    for fragment in fragments {
+    let changed: Vec<_> = fragments.iter().filter(|fragment| fragment.old.as_ref() != Some(&fragment.new)).collect();
+    for fragment in changed.iter().take(MOST_FRAGMENTS) {
         page.section(&fragment.title);
         if let Some(old) = &fragment.old {
             page.text("Before:");
@@ -45,6 +48,9 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
             page.text("After:");
         }
         page.add(Block::Code(fragment.new.clone()));
+    }
+    if changed.len() > MOST_FRAGMENTS {
+        page.text("More files change than are shown here. Run threadsim export on sized.toml for all of them.");
     }
 
     // The variant that binds is the one that explains the answer.

@@ -78,7 +78,7 @@ pub(super) fn table(page: &mut Page, circumstance: &str, results: &[(&str, &Summ
     });
     let table = Table::new(["SLO", "Variant", "Requests", "Figure", "Target", "Measured", "Verdict"], rows)
         .without_if("Variant", results.len() == 1)
-        .without_if("Requests", all.iter().all(|(_, name, slo, _)| slo.request.as_ref().is_none_or(|r| r == *name)));
+        .without_if("Requests", all.iter().all(|(_, _, slo, _)| slo.request.is_none()));
     page.section(format!("SLOs{circumstance}"));
     page.excerpt(table, all.len(), "those furthest beyond or nearest to their targets", "summary.json");
     if !all.is_empty() {
