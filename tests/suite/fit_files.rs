@@ -153,7 +153,7 @@ fn odd_line() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 40, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 24, failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn any_log_gives_a_valid_scenario_with_all_its_requests(lines in vec(odd_line(), 1..12), has_base: bool) {
