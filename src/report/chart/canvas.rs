@@ -44,7 +44,7 @@ pub(super) enum Key {
     Series(usize),
     Rule(usize),
     Patch(RGBAColor),
-    Ring,
+    Dot,
 }
 
 pub(super) struct Canvas<'a> {
@@ -180,9 +180,9 @@ impl<'a> Canvas<'a> {
     }
 
     /// A dot that shows on any colour.
-    pub fn ring(&self, at: Point, radius: f64) {
-        self.put(Circle::new(fine(at), radius * FINE, INK.filled()));
-        self.put(Circle::new(fine(at), radius * FINE * 0.65, WHITE.filled()));
+    pub fn dot(&self, at: Point, radius: f64) {
+        self.put(Circle::new(fine(at), radius * FINE, WHITE.filled()));
+        self.put(Circle::new(fine(at), radius * FINE * 0.7, INK.filled()));
     }
 
     /// Entries in rows of their own, so that they cover no data.
@@ -204,7 +204,7 @@ impl<'a> Canvas<'a> {
                 }
                 Key::Rule(index) => self.rule(index, left, right),
                 Key::Patch(colour) => self.patch((x, y - 6.0), (right.0, y + 6.0), colour),
-                Key::Ring => self.ring(middle, 3.5),
+                Key::Dot => self.dot(middle, 4.0),
             }
             self.text(&name, (right.0 + 5.0, y), HPos::Left);
             x += width + 12.0;

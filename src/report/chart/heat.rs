@@ -49,7 +49,7 @@ impl HeatMap {
         let classes = Classes::of(cells().filter_map(|cell| finite(cell.value)).collect());
         let keys = classes.0.iter().map(|(_, colour, name)| (Key::Patch((*colour).into()), name.as_str()));
         let empty = cells().any(|cell| finite(cell.value).is_none()).then_some((Key::Patch(GRID.into()), "no value"));
-        let marked = cells().any(|cell| cell.marked).then_some((Key::Ring, &*self.mark));
+        let marked = cells().any(|cell| cell.marked).then_some((Key::Dot, &*self.mark));
         canvas.legend(keys.chain(empty).chain(marked));
         canvas.caption(&self.y_label, HPos::Left);
 
@@ -87,7 +87,7 @@ impl HeatMap {
                 }
                 if cell.marked {
                     let aside = if has_figures { text_width(&figure(cell)) / 2.0 + 1.0 } else { 0.0 };
-                    canvas.ring((x - aside, middle), (width.min(height) * 0.3).min(3.5));
+                    canvas.dot((x - aside, middle), (width.min(height) * 0.35).min(4.0));
                 }
             }
         }

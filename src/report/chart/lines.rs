@@ -21,7 +21,7 @@ fn drawable(rules: &[Rule]) -> impl Iterator<Item = &Rule> + Clone {
 
 impl Lines {
     pub(super) fn draw(&self, canvas: &mut Canvas) {
-        let rules = drawable(&self.targets).chain(drawable(&self.marks));
+        let rules = drawable(&self.marks).chain(drawable(&self.targets));
         let series = self.series.iter().enumerate().map(|(i, series)| (Key::Series(i), &*series.name));
         let shades = self.shades.iter().enumerate().map(|(i, shade)| (Key::Patch(shade_colour(i)), &*shade.name));
         canvas.legend(series.chain(rules.enumerate().map(|(i, rule)| (Key::Rule(i), &*rule.name))).chain(shades));
@@ -73,8 +73,8 @@ impl Lines {
         let level =
             drawable(&self.targets).map(|rule| ((left, up(rule.at)), end(rule).unwrap_or((right, up(rule.at)))));
         let upright = drawable(&self.marks).map(|rule| ((across(rule.at), top), (across(rule.at), bottom)));
-        level.chain(upright).enumerate().for_each(|(i, (from, to))| canvas.rule(i, from, to));
-        drawable(&self.targets).filter_map(end).for_each(|at| canvas.ring(at, 4.0));
+        upright.chain(level).enumerate().for_each(|(i, (from, to))| canvas.rule(i, from, to));
+        drawable(&self.targets).filter_map(end).for_each(|at| canvas.dot(at, 5.0));
         if points().all(|(_, y)| finite(y.value).is_none()) {
             canvas.text("Nothing was measured", ((left + right) / 2.0, top + height * 0.45), HPos::Center);
         }

@@ -41,9 +41,7 @@ pub(crate) struct Axis {
 pub(crate) enum Scale {
     #[default]
     Linear,
-    /// Zeros get a tick of their own below the rest.
-    Log,
-    /// Logarithmic where the values span orders of magnitude, and otherwise linear.
+    /// Logarithmic where the values span orders of magnitude, with a tick for zeros below the rest. Otherwise linear.
     Auto,
     /// Shares from 0 towards 1, with an equal step for each further nine.
     Percentile,
@@ -172,7 +170,7 @@ mod tests {
     fn charts_of(values: &[f64]) -> Vec<Chart> {
         let estimates = values.iter().map(|&y| Estimate { value: Some(y), low: Some(y * 0.5), high: Some(y * 2.0) });
         let rules: Vec<_> = values.iter().map(|&at| Rule { until: Some(at), ..Rule::new("target", at) }).collect();
-        let lines = [Scale::Linear, Scale::Log, Scale::Auto, Scale::Percentile, Scale::Names(vec![])].map(|scale| {
+        let lines = [Scale::Linear, Scale::Auto, Scale::Percentile, Scale::Names(vec![])].map(|scale| {
             Body::Lines(Lines {
                 x: Axis::new("x", scale.clone()),
                 y: Axis::new("y", scale),

@@ -54,7 +54,6 @@ impl Ruler {
                 Self { warp: Warp::None, ends: (-0.5, names.len().max(1) as f64 - 0.5), ticks }
             }
             (Scale::Percentile, _) => Self::percentiles(most),
-            (Scale::Log, Some(positive)) => Self::log(positive, least <= 0.0, steps),
             (Scale::Auto, Some(positive)) if least >= 0.0 && most > 30.0 * positive.0 => {
                 Self::log(positive, least == 0.0, steps)
             }
@@ -149,7 +148,7 @@ mod tests {
 
     #[test]
     fn values_fall_in_proportion() {
-        let log = Ruler::fit(&Scale::Log, [0.0, 1.0, 1000.0], Reach::FromZero, 5.0);
+        let log = Ruler::fit(&Scale::Auto, [0.0, 1.0, 1000.0], Reach::FromZero, 5.0);
         assert_eq!([0.0, 1.0, 10.0, 1000.0].map(|x| log.share(x)), [0.0, 0.25, 0.5, 1.0]);
         let linear = Ruler::fit(&Scale::Linear, [37.0], Reach::FromZero, 5.0);
         assert_eq!([-1.0, 10.0, 99.0].map(|x| linear.share(x)), [0.0, 0.25, 1.0]);

@@ -10,7 +10,7 @@ use crate::{
         plots::sweep::{assignment, plots, short_name},
         words::in_prose,
     },
-    study::{PointBrief, PointFigures, SweepOverview},
+    study::{Axis, PointBrief, PointFigures, SweepOverview},
 };
 use indexmap::{IndexMap, IndexSet};
 
@@ -21,7 +21,8 @@ pub(super) fn page(sweep: &SweepOverview, depth: Depth) -> (Page, Grounds<'_>) {
     let mut page = Page::new("sweep", depth);
     (page.verdict, page.headline) = headline(sweep);
     let featured = sweep.featured.as_ref().filter(|_| page.is_full());
-    let at = featured.map(|(index, ..)| format!(" at {}", place(sweep, &sweep.points[*index]))).unwrap_or_default();
+    let at =
+        featured.map(|(index, ..)| format!(" at {}", short_place(sweep, &sweep.points[*index]))).unwrap_or_default();
     if let Some((_, summary, layout)) = featured {
         slos::table(&mut page, &at, &[("", summary)]);
         detail::servers(&mut page, summary, layout, &at);
@@ -53,11 +54,21 @@ fn assignments(sweep: &SweepOverview, point: &PointBrief) -> Vec<String> {
     point.at.iter().enumerate().map(|(axis, &at)| assignment(sweep, axis, at)).collect()
 }
 
-/// "max_threads = 8, load = 2 under peak".
+/// A point for a sentence that may be quoted alone: with whole paths, where there are few.
 fn place(sweep: &SweepOverview, point: &PointBrief) -> String {
-    let in_full =
-        sweep.axes.iter().zip(&point.at).map(|(axis, &at)| format!("{} = {}", axis.path, setting(&axis.values[at])));
-    let settings = if sweep.axes.len() <= 2 { in_full.collect() } else { assignments(sweep, point) };
+    let in_full = |(axis, &at): (&Axis, &usize)| format!("{} = {}", axis.path, setting(&axis.values[at]));
+    match sweep.axes.len() {
+        ..=2 => placed(sweep, point, sweep.axes.iter().zip(&point.at).map(in_full).collect()),
+        _ => short_place(sweep, point),
+    }
+}
+
+/// "max_threads = 8, load = 2 under peak".
+fn short_place(sweep: &SweepOverview, point: &PointBrief) -> String {
+    placed(sweep, point, assignments(sweep, point))
+}
+
+fn placed(sweep: &SweepOverview, point: &PointBrief, settings: Vec<String>) -> String {
     let (settings, variant) = (settings.join(", "), &sweep.variants[point.variant]);
     match sweep.variants.len() {
         _ if settings.is_empty() => format!("variant {variant}"),
