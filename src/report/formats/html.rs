@@ -13,6 +13,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 /// The width in pixels of a chart on a phone. Shrinking the wide one would make its text too small to read.
 const NARROW: f64 = 360.0;
 
+/// A cell of more bytes than this may break within a word.
+const LONG: usize = 24;
+
 /// The utilization at which each colour of the drawing begins, and its name in the key.
 const HEATS: [(f64, &str); 4] = [(0.0, "under 50%"), (0.5, "50–75%"), (0.75, "75–90%"), (0.9, "90% and over")];
 
@@ -72,12 +75,12 @@ fn table(table: &Table) -> Markup {
     let is_figure: Vec<_> = (0..head.len()).map(|i| table.has_figures(i)).collect();
     html! {
         table.cards[head.len() > 3].dense[table.is_dense()] {
-            thead { tr { @for (i, name) in head.iter().enumerate() { th.figure[is_figure[i]] { (name) } } } }
+            thead { tr { @for (i, name) in head.iter().enumerate() { th.figure[is_figure[i]].long[name.len() > LONG] { (name) } } } }
             tbody {
                 @for row in &table.rows {
                     tr {
                         @for (i, cell) in row.iter().enumerate() {
-                            td.figure[is_figure[i]].long[cell.text.len() > 24] data-head=(head[i]) {
+                            td.figure[is_figure[i]].long[cell.text.len() > LONG] data-head=(head[i]) {
                                 span class=[cell.tone.map(verdict_word)] { (harmless(&cell.text)) }
                                 @if !cell.interval.is_empty() { " " small { (cell.interval) } }
                             }
