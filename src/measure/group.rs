@@ -121,6 +121,11 @@ impl PooledGroup {
             let moments: Moments = self.samples.iter().filter_map(|sample| Some(sample.percentiles?[i])).collect();
             Estimate::around(value, moments.half_width(value, student)).at_least_zero()
         });
+        let [rejection_rate, error_rate] = [Metric::RejectionRate, Metric::ErrorRate]
+            .map(|metric| self.ratio(metric, window_s).rate_estimate(burst, student));
+        // Rejections that may have been missed are errors too.
+        let error_rate =
+            Estimate { high: error_rate.high.zip(rejection_rate.high).map(|(own, part)| own.max(part)), ..error_rate };
         let counts = &self.tally.counts;
         let [ok, rejected, failed, timed_out, unfinished] = counts.outcomes;
         Stats {
@@ -132,8 +137,8 @@ impl PooledGroup {
             unfinished,
             attempts: counts.attempts,
             throughput_per_s: self.ratio(Metric::Throughput, window_s).estimate(student),
-            rejection_rate: self.ratio(Metric::RejectionRate, window_s).rate_estimate(burst, student),
-            error_rate: self.ratio(Metric::ErrorRate, window_s).rate_estimate(burst, student),
+            rejection_rate,
+            error_rate,
             mean_ms: self.ratio(Metric::Mean, window_s).estimate(student),
             p50_ms,
             p90_ms,

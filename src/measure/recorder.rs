@@ -161,6 +161,11 @@ impl<'a> Recorder<'a> {
         self.recoveries[record].1 = Some(after);
     }
 
+    #[cfg(test)]
+    pub fn open_requests(&self) -> u64 {
+        self.totals.arrived - self.totals.outcomes.iter().sum::<u64>()
+    }
+
     fn next_slice(&self) -> Option<Time> {
         let (plan, taken) = (&self.model.plan, self.slices.len());
         (taken <= SLICES).then(|| plan.warmup + Span(plan.window().0 * taken as u64 / SLICES as u64))

@@ -3,6 +3,7 @@
 use crate::{
     error::Warning,
     model::{Activity, Metric},
+    scenario::FORMAT,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -159,6 +160,7 @@ pub(crate) struct Recovery {
 #[non_exhaustive]
 pub struct Summary {
     /// The version of the result format.
+    #[serde(deserialize_with = "known_format")]
     pub format: u32,
     /// The version of threadsim that made it.
     pub version: String,
@@ -181,6 +183,14 @@ pub struct Summary {
     pub collapsed: u32,
     /// What to know before trusting these figures.
     pub warnings: Vec<Warning>,
+}
+
+fn known_format<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
+    let format = u32::deserialize(input)?;
+    let newer = || {
+        serde::de::Error::custom(format!("format {format} is newer than this threadsim, which reads format {FORMAT}"))
+    };
+    if format > FORMAT { Err(newer()) } else { Ok(format) }
 }
 
 impl Summary {

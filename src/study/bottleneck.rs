@@ -6,7 +6,7 @@ use crate::{
     model::Model,
 };
 
-/// The fullest limit at which requests wait or are rejected. A full pool fills the threads that wait for
+/// The fullest limit that is full, or at which requests wait or are rejected. A full pool fills the threads that wait for
 /// it, so among limits that are about equally full, the one furthest from the client wins.
 pub(super) fn find(model: &Model, summary: &Summary) -> Option<Bottleneck> {
     let time = |waiting: bool| {
@@ -20,7 +20,8 @@ pub(super) fn find(model: &Model, summary: &Summary) -> Option<Bottleneck> {
     let is_felt = |name: &String| {
         // Requests that the container holds up wait in the queues of its applications and groups.
         let below = summary.limits.range(format!("{name}/")..format!("{name}0")).map(|(_, limit)| limit);
-        below.chain([&summary.limits[name]]).any(|limit| limit.queue_max > 0 || limit.rejected > 0)
+        let own = &summary.limits[name];
+        own.utilization.value > Some(0.95) || below.chain([own]).any(|limit| limit.queue_max > 0 || limit.rejected > 0)
     };
     let first_pool = limits.first_queue as usize + model.queues.len();
     let depth = |index: usize, name: &str| match index {

@@ -237,11 +237,17 @@ impl Container {
 
     /// Whether a request at `level` would wait even in an idle container.
     pub fn starves(&self, mut level: u32) -> bool {
-        while level != 0 && self.levels[level as usize].dedicated == 0 {
+        let held_back = |level: u32| {
+            self.levels[1..]
+                .iter()
+                .filter(|below| below.parent == level)
+                .map(|below| u64::from(below.dedicated))
+                .sum::<u64>()
+        };
+        while level != 0 && held_back(level) >= self.levels[level as usize].dedicated.into() {
             level = self.levels[level as usize].parent;
         }
-        let apps = self.levels[1..].iter().filter(|level| level.parent == 0);
-        level == 0 && apps.map(|app| u64::from(app.dedicated)).sum::<u64>() >= self.levels[0].meter.limit().into()
+        level == 0 && held_back(0) >= self.levels[0].meter.limit().into()
     }
 
     #[inline]

@@ -1,0 +1,179 @@
+//! Random valid scenarios that use every feature together. Times are whole milliseconds, to force ties.
+
+use crate::units::Stream;
+use std::fmt::Write;
+
+pub(super) struct Generator {
+    stream: Stream,
+    text: String,
+    urls: Vec<String>,
+    /// Lines that a `set` event may hold.
+    changes: Vec<String>,
+}
+
+pub(super) fn scenario(seed: u64) -> String {
+    let (stream, urls) = (Stream::new(seed, 0, "scenario"), Vec::new());
+    let mut generator = Generator { stream, text: String::new(), urls, changes: Vec::new() };
+    generator.write_all(seed);
+    generator.text
+}
+
+impl Generator {
+    fn between(&mut self, low: u64, high: u64) -> u64 {
+        low + self.stream.bits() % (high - low + 1)
+    }
+
+    fn one_in(&mut self, n: u64) -> bool {
+        self.between(1, n) == 1
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.between(1, items.len() as u64) as usize - 1].clone()
+    }
+
+    fn line(&mut self, line: String) {
+        writeln!(self.text, "{line}").unwrap();
+    }
+
+    fn places(&mut self) -> &'static str {
+        self.pick(&["0", "1", "3", "8", "'unlimited'"])
+    }
+
+    fn time(&mut self, most_ms: u64) -> String {
+        let ms = self.between(1, most_ms);
+        self.pick(&[
+            format!("'{ms}ms'"),
+            format!("'{}ms'", ms / 10 * 10),
+            format!("{{ dist = 'exponential', mean = '{ms}ms' }}"),
+        ])
+    }
+
+    fn patience(&mut self) -> Vec<String> {
+        let timeout = format!("timeout = '{}0ms'", self.between(1, 20));
+        let (attempts, backoff, jitter) = (self.between(1, 3), self.between(0, 2), self.one_in(2));
+        let retry =
+            format!("retry = {{ attempts = {attempts}, backoff = '{backoff}0ms', multiplier = 2, jitter = {jitter} }}");
+        [timeout, retry].into_iter().filter(|_| self.one_in(3)).collect()
+    }
+
+    fn write_all(&mut self, seed: u64) {
+        let (warmup, policy) =
+            (self.pick(&["0s", "300ms"]), self.pick(&["round_robin", "random", "least_connections"]));
+        self.line(format!("run = {{ duration = '3s', warmup = '{warmup}', seed = {seed} }}"));
+        let [detect, retain, interval] = [0; 3].map(|_| self.pick(&["0s", "50ms", "400ms"]));
+        self.line(format!(
+            "balancer = {{ policy = '{policy}', detect = '{detect}' }}\ndaemons.ctm.retain = '{retain}'"
+        ));
+        let policy = self.pick(&["local", "least_loaded"]);
+        self.line(format!("domain = {{ policy = '{policy}', load_interval = '{interval}' }}"));
+        ["web", "api"].into_iter().for_each(|name| self.web_server(name));
+        let (alias, schedule) = (!self.one_in(3), self.pick(&["application", "bean"]));
+        for (name, daemon) in [("ejb", "ctm"), ("far", self.pick(&["ctm", "other"]))] {
+            let (count, cores, threads, queue) =
+                (self.between(1, 3), self.between(1, 2), self.between(1, 3), self.places());
+            self.line(format!("[servers.{name}]\ncount = {count}\ncores = {cores}\ndaemon = '{daemon}'"));
+            self.line(format!("ejb_apps.x = {{ beans = ['A', 'B'], threads = {threads}, queue = {queue}, alias = {alias}, schedule = '{schedule}' }}"));
+            self.changes.extend([1, 4].map(|threads| format!("'servers.{name}.ejb_apps.x.threads' = {threads}")));
+        }
+        for (name, scope) in [("local", "instance"), ("global", "global")] {
+            let (size, queue, timeout) = (self.between(1, 4), self.places(), self.pick(&["", "timeout = '40ms'"]));
+            self.line(format!("[pools.{name}]\nsize = {size}\nscope = '{scope}'\nqueue = {queue}\n{timeout}"));
+            self.changes.extend([1, 6].map(|size| format!("'pools.{name}.size' = {size}")));
+        }
+        for index in 0..4 {
+            let url = (!self.one_in(4)).then(|| self.pick(&self.urls.clone()));
+            let steps = self.steps(url.is_some(), 0);
+            self.line(format!(
+                "[requests.r{index}]\nsteps = {steps}\n{}",
+                url.map_or(String::new(), |url| format!("url = '{url}'"))
+            ));
+        }
+        for index in 0..self.between(1, 3) {
+            let (count, cv, priority) = (self.between(1, 10), self.between(0, 2), self.between(1, 8));
+            let kinds = [format!("rate = '{count}0/s'\ncv = {cv}"), format!("users = {count}\nthink = '20ms'")];
+            let (kind, patience) = (self.pick(&kinds), self.patience().join("\n"));
+            self.line(format!("[traffic.t{index}]\n{kind}\npriority = {priority}\nmix = {{ r0 = 1, r1 = 2, r2 = 1, r3 = 1 }}\n{patience}"));
+        }
+        (0..self.between(0, 6)).for_each(|index| self.event(index));
+    }
+
+    fn web_server(&mut self, server: &str) {
+        let (mut apps, mut held) = (String::new(), 0);
+        for app in 0..self.between(1, 3) {
+            let path = format!("servers.{server}.apps.{server}{app}");
+            self.urls.push(format!("/{server}{app}/page"));
+            writeln!(apps, "[{path}]").unwrap();
+            if self.one_in(3) {
+                continue;
+            }
+            let mut in_groups = 0;
+            for group in 0..self.between(0, 2) {
+                let (dedicated, more, queue) = (self.between(0, 2), self.between(0, 2), self.places());
+                let max = (dedicated + more).max(1);
+                writeln!(apps, "groups.g{group} = {{ patterns = ['/g{group}/*'], max_threads = {max}, dedicated_threads = {dedicated}, queue = {queue} }}").unwrap();
+                self.urls.push(format!("/{server}{app}/g{group}/page"));
+                in_groups += dedicated;
+            }
+            let dedicated = in_groups + self.between(0, 2);
+            let (max, queue) = (dedicated.max(in_groups + 1) + self.between(0, 3), self.places());
+            writeln!(apps, "max_threads = {max}\ndedicated_threads = {dedicated}\nqueue = {queue}").unwrap();
+            self.changes.push(format!("'{path}.dedicated_threads' = {in_groups}, '{path}.queue' = 1"));
+            self.changes.push(format!("'{path}.max_threads' = {}", dedicated + 1));
+            held += dedicated;
+        }
+        let (count, max, queue) = (self.between(1, 3), (held + self.between(0, 4)).max(1), self.places());
+        self.line(format!("[servers.{server}]\ncount = {count}\nmax_threads = {max}\ndefault_queue = {queue}"));
+        self.changes.extend([held.max(1), held + 9].map(|max| format!("'servers.{server}.max_threads' = {max}")));
+        let (connections, backlog) = (self.between(1, 12), self.places());
+        for optional in [format!("max_connections = {connections}\nbacklog = {backlog}"), "cores = 1".into()] {
+            if self.one_in(2) {
+                self.line(optional);
+            }
+        }
+        self.line(apps);
+    }
+
+    fn steps(&mut self, on_server: bool, depth: u32) -> String {
+        let steps: Vec<String> = (0..self.between(1, 2)).map(|_| self.step(on_server, depth)).collect();
+        format!("[{}]", steps.join(", "))
+    }
+
+    fn step(&mut self, on_server: bool, depth: u32) -> String {
+        let mut keys = match self.between(0, if depth < 3 { 4 } else { 1 }) {
+            1 if on_server => vec![format!("cpu = {}", self.time(15))],
+            0 | 1 => vec![format!("delay = {}", self.time(40))],
+            2 => {
+                let pool = if on_server && self.one_in(2) { "local" } else { "global" };
+                vec![format!("pool = '{pool}', steps = {}", self.steps(on_server, depth + 1))]
+            }
+            _ => {
+                let url = format!("url = '{}'", self.pick(&self.urls.clone()));
+                let target = self.pick(&["call = 'A'", "call = 'B', server = 'ejb'", &url]).to_owned();
+                [vec![format!("{target}, steps = {}", self.steps(true, depth + 1))], self.patience()].concat()
+            }
+        };
+        keys.extend(["probability = 0.5", "repeat = 2"].into_iter().filter(|_| self.one_in(5)).map(String::from));
+        format!("{{ {} }}", keys.join(", "))
+    }
+
+    fn event(&mut self, index: u64) {
+        // Changes get slots of their own, since they may not overlap.
+        if self.one_in(4) {
+            let (change, at) = (self.pick(&self.changes.clone()), 400 * index + 100);
+            return self.line(format!("[events.e{index}]\nat = '{at}ms'\nfor = '400ms'\nset = {{ {change} }}"));
+        }
+        let action = match self.between(0, 3) {
+            0 => format!("slow = '{}'\nfactor = 5", self.pick(&["web", "ejb-1", "local", "global"])),
+            1 => {
+                let queue = if self.text.contains("schedule = 'bean'") { "A" } else { "x" };
+                format!("lock = '{queue}'\nmode = '{}'", self.pick(&["entrance", "exit", "both"]))
+            }
+            _ => format!("crash = '{}'", self.pick(&["web", "web-1", "api", "ejb", "ejb-1", "far", "ctm"])),
+        };
+        let times =
+            [format!("at = '{}00ms'", self.between(0, 31)), "every = { dist = 'exponential', mean = '600ms' }".into()];
+        let when = self.pick(&times);
+        let lasts = if self.one_in(8) { String::new() } else { format!("for = {}", self.time(600)) };
+        self.line(format!("[events.e{index}]\n{action}\n{when}\n{lasts}"));
+    }
+}

@@ -1,0 +1,178 @@
+//! `size`, `headroom`, `compare` and `--strict` against exact answers.
+
+use crate::{
+    formulas::{Mmck, bisect},
+    support::{Sandbox, project, value, warning_codes},
+};
+use serde_json::Value;
+
+const SLO: &str = "slos.all = { p99 = '600ms', error_rate = '1%' }\n";
+const RUN: &str = "duration = '5m', warmup = '10s'";
+
+fn meets(exact: Mmck) -> bool {
+    exact.rejection_rate() <= 0.01 && exact.p99() <= 0.6
+}
+
+#[test]
+fn size_lands_within_one_thread_of_the_exact_optimum() {
+    for (rate, queue) in [(30.0, 50), (100.0, 5), (300.0, 20)] {
+        let with = |threads| Mmck { threads, queue, rate, service: 0.1 };
+        let best = (1..).find(|&threads| meets(with(threads))).unwrap();
+        let sandbox = Sandbox::with(
+            &(with(2).scenario(RUN) + SLO + "size.vary.'servers.web.max_threads' = { from = 1, to = 200 }"),
+        );
+        let sizing = sandbox.json("size s.toml");
+        let found = sizing["settings"]["servers.web.max_threads"].as_u64().unwrap() as usize;
+        assert!((best..=best + 1).contains(&found), "{found} against {best}");
+        assert_eq!(sizing["results"]["base"]["slos"]["all"]["verdict"], "met");
+        assert_ne!(sizing["results"]["base"]["seed"], 1, "the winner must be confirmed on fresh seeds");
+        assert_ne!(sizing["one_step_less"]["servers.web.max_threads"]["verdict"], "met");
+        assert_eq!(warning_codes(&sizing), ["no_resources"]);
+        assert_eq!(sandbox.json("check output/s/size/sized.toml")["limits"]["web-1"]["max_threads"], found);
+    }
+}
+
+#[test]
+fn size_finds_the_queue_that_is_neither_too_short_nor_too_long() {
+    let with = |threads, queue| Mmck { threads, queue, rate: 78.0, service: 0.1 };
+    let all = (1..20).flat_map(|threads| (0..100).map(move |queue| (threads, queue)));
+    let best = all
+        .filter(|&(threads, queue)| with(threads, queue).rejection_rate() <= 0.01)
+        .find(|&(threads, queue)| meets(with(threads, queue)))
+        .unwrap();
+    let vary = "[size.vary]\n'servers.web.max_threads' = { from = 1, to = 200 }\n'servers.web.default_queue' = { from = 0, to = 500, cost = 0.01 }";
+    let settings = &Sandbox::with(&(with(1, 0).scenario(RUN) + SLO + vary)).json("size s.toml")["settings"];
+    let [threads, queue] =
+        ["max_threads", "default_queue"].map(|key| settings[format!("servers.web.{key}")].as_u64().unwrap() as usize);
+    assert!(threads == best.0 && (best.1..=best.1 + 2).contains(&queue), "{threads} and {queue} against {best:?}");
+}
+
+#[test]
+fn size_agrees_with_an_exhaustive_sweep_at_a_tenth_of_the_work() {
+    let ranges = "'servers.web.max_threads' = { from = 4, to = 14 }
+        'servers.web.apps.shop.dedicated_threads' = { from = 0, to = 6 }
+        'servers.web.apps.search.max_threads' = { from = 2, to = 10 }
+        'servers.web.apps.search.queue' = { from = 0, to = 8, step = 2 }";
+    let sandbox = Sandbox::with(&format!(
+        "run.duration = '80s'
+        servers.web = {{ max_threads = 12, apps = {{ shop = {{ max_threads = 8, queue = 6 }}, search = {{ max_threads = 9, queue = 4 }} }} }}
+        requests.buy = {{ url = '/shop', service = {{ dist = 'exponential', mean = '200ms' }} }}
+        requests.find = {{ url = '/search', service = {{ dist = 'exponential', mean = '400ms' }} }}
+        traffic.t = {{ rate = '20/s', mix = {{ buy = 1, find = 1 }} }}
+        slos.buy = {{ request = 'buy', mean = '260ms', error_rate = '3%' }}
+        slos.find = {{ request = 'find', mean = '600ms', error_rate = '10%' }}
+        [sweep]\n{ranges}\n[size.vary]\n{ranges}"
+    ));
+    let cost =
+        |settings: &Value| settings.as_object().unwrap().values().map(|value| value.as_u64().unwrap()).sum::<u64>();
+    let (sweep, sizing) = (sandbox.json("sweep s.toml"), sandbox.json("size s.toml"));
+    let valid = || sweep["points"].as_array().unwrap().iter().filter(|point| point["invalid"].is_null());
+    let cheapest = |allowed: &[&str]| {
+        let fits = |point: &&Value| {
+            ["buy", "find"]
+                .iter()
+                .all(|slo| allowed.iter().any(|verdict| point["result"]["slos"][slo]["verdict"] == *verdict))
+        };
+        valid().filter(fits).map(|point| cost(&point["settings"])).min().unwrap()
+    };
+    // Extra replications may settle a point that the sweep leaves unclear.
+    let found = cost(&sizing["settings"]);
+    assert!((cheapest(&["met", "unclear"])..=cheapest(&["met"])).contains(&found), "{}", sizing["settings"]);
+    let swept: u64 = valid().map(|point| point["result"]["total"]["offered"].as_u64().unwrap()).sum();
+    println!("size {found} with {} requests, sweep {} with {swept}", sizing["simulated_requests"], cheapest(&["met"]));
+    assert!(10 * sizing["simulated_requests"].as_u64().unwrap() < swept);
+}
+
+#[test]
+fn size_meets_every_variant_of_under() {
+    let more = "servers.web.count = 2\nbalancer.policy = 'random'\nsize.vary.'servers.web.max_threads' = { from = 1, to = 99 }
+        variants = { both = {}, one = { 'events.down' = { at = '0s', crash = 'web-2' } } }\nsize.under = ['both', 'one']";
+    let with = |threads| Mmck { threads, queue: 5, rate: 100.0, service: 0.1 };
+    let scenario = with(1).scenario(RUN).replace(
+        "servers.web = { max_threads = 1, default_queue = 5 }",
+        "servers.web.max_threads = 1\nservers.web.default_queue = 5",
+    );
+    let sizing = Sandbox::with(&(scenario + SLO + more)).json("size s.toml");
+    let best = (1..).find(|&threads| meets(with(threads))).unwrap() as u64;
+    assert!((best..=best + 1).contains(&sizing["settings"]["servers.web.max_threads"].as_u64().unwrap()));
+    assert_eq!(sizing["binding"]["variant"], "one");
+}
+
+#[test]
+fn when_the_database_is_the_limit_no_thread_count_fits() {
+    let sandbox = Sandbox::with(
+        "run.duration = '1m'\nservers.web = { max_threads = 9, default_queue = 20 }\npools.db.size = 4\ntraffic.t.rate = '60/s'
+        requests.r = { url = '/', steps = [{ pool = 'db', service = { dist = 'exponential', mean = '100ms' } }] }
+        slos.page.p99 = '1s'\nsize.vary.'servers.web.max_threads' = { from = 1, to = 200 }",
+    );
+    let sizing = sandbox.run("size s.toml --json --no-plots").fails(1, &[]).json();
+    assert_eq!((&sizing["feasible"], &sizing["bottleneck"]["limit"]), (&false.into(), &"db@web-1".into()));
+    let text = sandbox.run("size s.toml --no-plots").fails(1, &[]).stdout;
+    assert!(text.contains("page") && text.contains("db@web-1"), "{text}");
+}
+
+#[test]
+fn headroom_is_within_three_percent_of_the_exact_load() {
+    for (threads, queue, rate) in [(8, 8, 20.0), (16, 100, 100.0), (4, 10, 60.0)] {
+        let at = |load: f64| Mmck { threads, queue, rate: rate * load, service: 0.1 };
+        let exact = bisect(0.01, 10.0, |load| meets(at(load)));
+        let headroom = Sandbox::with(&(at(1.0).scenario(RUN) + SLO)).json("headroom s.toml");
+        println!("headroom {} against {exact}", headroom["load"]);
+        assert!(
+            (headroom["load"].as_f64().unwrap() / exact - 1.0).abs() < 0.03,
+            "{} against {exact}",
+            headroom["load"]
+        );
+        assert_eq!((&headroom["first_missed"], &headroom["bottleneck"]["limit"]), (&"all".into(), &"web-1".into()));
+    }
+}
+
+#[test]
+fn headroom_says_no_where_the_work_alone_is_too_slow() {
+    let scenario = Mmck { threads: 8, queue: 8, rate: 20.0, service: 1.0 }.scenario(RUN) + SLO;
+    let headroom = Sandbox::with(&scenario).run("headroom s.toml --json --no-plots").fails(1, &[]).json();
+    assert!(headroom["load"].is_null() && headroom["first_missed"] == "all");
+}
+
+#[test]
+fn paired_differences_are_exactly_zero_for_twins_and_tight_otherwise() {
+    let with = |threads| Mmck { threads, queue: 8, rate: 72.0, service: 0.1 };
+    let variants =
+        "variants = { now = {}, twin = { 'servers.web.max_threads' = 8 }, more = { 'servers.web.max_threads' = 9 } }";
+    let comparison = Sandbox::with(&(with(8).scenario(RUN) + variants)).json("compare s.toml");
+    for difference in comparison["differences"]["twin"]["total"].as_object().unwrap().values() {
+        assert_eq!(difference, &serde_json::json!({ "value": 0.0, "low": 0.0, "high": 0.0 }));
+    }
+    let width = |estimate: &Value| estimate["high"].as_f64().unwrap() - estimate["low"].as_f64().unwrap();
+    let (paired, alone) =
+        (&comparison["differences"]["more"]["total"]["mean_ms"], &comparison["variants"]["now"]["total"]["mean_ms"]);
+    assert!((value(paired) - 1e3 * (with(9).mean_response() - with(8).mean_response())).abs() < width(paired));
+    assert!(width(paired) < width(alone) / 2.0);
+}
+
+#[test]
+fn sharing_wins_in_balance_and_through_a_crash_and_loses_in_isolation() {
+    let compare = |name: &str| {
+        let file = project(&format!("scenarios/{name}.toml"));
+        Sandbox::new().run_args(&["compare", file.to_str().unwrap(), "--sharing", "--json", "--no-plots"]).ok().json()
+    };
+    let low = |estimate: &Value| estimate["low"].as_f64().unwrap();
+    let balance = compare("sharing");
+    assert!(low(&balance["differences"]["separate"]["total"]["mean_ms"]) > 50.0);
+    assert_eq!(balance["waiting_places"], serde_json::json!({ "shared": 40, "separate": 160 }));
+    // A quarter of the calls fail for a fifth of the run.
+    assert!((value(&balance["stresses"][0]["separate"]["total"]["error_rate"]) - 0.05).abs() < 0.002);
+    let isolation = compare("isolation");
+    assert!(isolation["differences"]["separate"]["traffic"]["tellers"]["error_rate"]["high"].as_f64() < Some(-0.05));
+}
+
+#[test]
+fn strict_fails_unless_every_slo_is_met_and_a_tiny_queue_cannot_win() {
+    let sandbox = Sandbox::with(
+        &(Mmck { threads: 8, queue: 50, rate: 50.0, service: 0.1 }.scenario(RUN) + "slos.all.p99 = '600ms'"),
+    );
+    sandbox.run("run s.toml --strict --no-plots").ok();
+    sandbox.run("run s.toml --strict --no-plots --set slos.all.p99=100ms").fails(1, &[]);
+    sandbox.run("run s.toml --strict --no-plots --set servers.web.default_queue=0").fails(1, &[]);
+    sandbox.run("run s.toml --no-plots --set servers.web.default_queue=0").ok();
+}
