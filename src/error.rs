@@ -150,7 +150,7 @@ pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>)
         strsim::normalized_damerau_levenshtein(&given, &name) + if part { 0.4 } else { 0.0 }
     };
     let scored = known.into_iter().map(|name| (likeness(name), name));
-    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
 /// The fix for an unknown name: the nearest known one, or else a list of them.

@@ -19,7 +19,6 @@
 //!
 //! A [`Summary`] serializes to the JSON of `threadsim run --json`, and deserializes from it. Sweeps,
 //! comparisons, sizing and reports are commands of the `threadsim` binary.
-#![allow(dead_code, unused_imports)]
 
 mod cli;
 mod engine;

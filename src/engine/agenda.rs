@@ -10,16 +10,24 @@ pub(super) enum Kind {
     Delay,
     /// A CPU may have finished a step.
     Cpu,
+    /// The meters are read, so that what an event does falls after the reading.
+    Meters,
     /// An event ends or begins.
     Event,
-    /// A crash is detected, or `retain` runs out.
-    Expiry,
-    /// Something is measured.
-    Reading,
+    /// A crash is detected or `retain` runs out; then loads and backlogs are sampled.
+    Timer,
     Timeout,
     /// A job's backoff or think time is over.
     Retry,
     Arrival,
+}
+
+/// The order of entries of the kind `Timer`.
+pub(super) mod timer {
+    pub const DETECTION: u32 = 0;
+    pub const RETENTION: u32 = 1;
+    pub const LOADS: u32 = 2;
+    pub const RECOVERY: u32 = 3;
 }
 
 /// A time, a kind, an order among equals and a subject, packed so that one comparison sorts them.
@@ -42,7 +50,7 @@ impl Entry {
     #[inline]
     pub fn kind(self) -> Kind {
         use Kind::*;
-        [Delay, Cpu, Event, Expiry, Reading, Timeout, Retry, Arrival][(self.0 >> 64) as usize & 7]
+        [Delay, Cpu, Meters, Event, Timer, Timeout, Retry, Arrival][(self.0 >> 64) as usize & 7]
     }
 
     #[inline]

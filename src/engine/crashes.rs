@@ -2,15 +2,11 @@
 
 use super::{
     Culprit, Engine,
-    agenda::{Entry, Kind},
+    agenda::timer::{DETECTION, RETENTION},
     job::{State, Thread},
 };
 use crate::{measure::Outcome, model::NONE, units::Time};
 use std::ops::Range;
-
-/// The two timers that follow a crash.
-const DETECTION: u32 = 0;
-const RETENTION: u32 = 1;
 
 impl Engine<'_, '_> {
     pub(super) fn crash(&mut self, instances: Range<usize>) {
@@ -37,8 +33,8 @@ impl Engine<'_, '_> {
         }
         // A timer of no length runs out before anyone takes another step.
         for instance in instances {
-            self.expire(instance, DETECTION);
-            self.events.sharing[instance].clone().into_iter().for_each(|(queue, _)| self.expire(queue, RETENTION));
+            self.detect_crash(instance);
+            self.events.sharing[instance].clone().into_iter().for_each(|(queue, _)| self.end_retention(queue));
         }
     }
 
@@ -61,16 +57,14 @@ impl Engine<'_, '_> {
         }
     }
 
-    fn set_timer(&mut self, at: Time, timer: u32, subject: usize) {
-        self.agenda.add(Entry::new(at, Kind::Expiry, timer, subject as u32));
+    pub(super) fn detect_crash(&mut self, instance: usize) {
+        if self.events.detected_at[instance] == self.now {
+            self.balancer.set_known_down(instance, true);
+        }
     }
 
-    pub(super) fn expire(&mut self, subject: usize, timer: u32) {
-        if timer == RETENTION {
-            self.queues[subject].expire(self.now).into_iter().for_each(|slot| self.turn_away(slot, Outcome::Failed));
-        } else if self.events.detected_at[subject] == self.now {
-            self.balancer.set_known_down(subject, true);
-        }
+    pub(super) fn end_retention(&mut self, queue: usize) {
+        self.queues[queue].expire(self.now).into_iter().for_each(|slot| self.turn_away(slot, Outcome::Failed));
     }
 
     pub(super) fn restart(&mut self, instances: Range<usize>) {

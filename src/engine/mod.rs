@@ -29,7 +29,7 @@ use crate::{
     model::{Model, NONE},
     units::Time,
 };
-use agenda::{Agenda, Entry, Kind};
+use agenda::{Agenda, Entry, Kind, timer};
 use job::{Frame, Job, Slab, State};
 use mechanism::{Balancer, Container, Cpu, Domain, Pool, ScheduleQueue};
 use std::{
@@ -186,12 +186,21 @@ impl<'a, 'log> Engine<'a, 'log> {
         match entry.kind() {
             Kind::Cpu => self.end_cpu_steps(subject),
             Kind::Event => self.apply_event(subject as usize, order),
-            Kind::Expiry => self.expire(subject as usize, order),
-            Kind::Reading => self.take_reading(order),
+            Kind::Meters => self.read_meters(),
+            Kind::Timer => match order {
+                timer::DETECTION => self.detect_crash(subject as usize),
+                timer::RETENTION => self.end_retention(subject as usize),
+                timer::LOADS => self.sample_loads(),
+                _ => self.poll_recovery(),
+            },
             Kind::Timeout => self.time_out(subject),
             Kind::Retry => self.end_pause(subject, order),
             Kind::Delay | Kind::Arrival => unreachable!("the main loop takes these"),
         }
+    }
+
+    fn set_timer(&mut self, at: Time, timer: u32, subject: usize) {
+        self.agenda.add(Entry::new(at, Kind::Timer, timer, subject as u32));
     }
 
     fn stop(&mut self, error: Error) {

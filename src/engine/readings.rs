@@ -2,17 +2,16 @@
 
 use super::{
     Engine,
-    agenda::{Entry, Kind},
+    agenda::{
+        Entry, Kind,
+        timer::{LOADS, RECOVERY},
+    },
     all_meters,
 };
 use crate::{
     model::Model,
     units::{Span, Time},
 };
-
-const METERS: u32 = 0;
-const LOADS: u32 = 1;
-const RECOVERY: u32 = 2;
 
 /// Follows the backlog after events end. It is polled, so that requests pay nothing for it.
 pub(super) struct RecoveryWatch {
@@ -33,32 +32,31 @@ impl RecoveryWatch {
 
 impl Engine<'_, '_> {
     pub(super) fn schedule_readings(&mut self) {
-        self.read_at(self.recorder.next_reading(), METERS);
-        let is_sampled = self.model.program.spans_daemons() && self.model.load_interval > Span::ZERO;
-        self.read_at(is_sampled.then_some(Time::ZERO), LOADS);
+        self.schedule_meters();
+        if self.model.program.spans_daemons() && self.model.load_interval > Span::ZERO {
+            self.set_timer(Time::ZERO, LOADS, 0);
+        }
     }
 
-    fn read_at(&mut self, time: Option<Time>, what: u32) {
-        time.into_iter().for_each(|time| self.agenda.add(Entry::new(time, Kind::Reading, what, 0)));
+    fn schedule_meters(&mut self) {
+        if let Some(at) = self.recorder.next_reading() {
+            self.agenda.add(Entry::new(at, Kind::Meters, 0, 0));
+        }
     }
 
-    pub(super) fn take_reading(&mut self, what: u32) {
-        match what {
-            METERS => {
-                self.recorder.read(
-                    self.now,
-                    &mut all_meters(&mut self.containers, &mut self.queues, &mut self.pools, &mut self.cpus),
-                );
-                self.read_at(self.recorder.next_reading(), METERS);
-            }
-            LOADS => {
-                self.domain.sample(&self.queues);
-                // Until the next thing happens, further samples would all be the same.
-                let (next, interval) = (self.agenda.peek().min(self.arrivals.peek()), self.model.load_interval);
-                let last_before = Time(next.time().0.saturating_sub(1) / interval.0 * interval.0);
-                self.read_at((next != Entry::NONE).then(|| last_before.max(self.now + interval)), LOADS);
-            }
-            _ => self.poll_recovery(),
+    pub(super) fn read_meters(&mut self) {
+        let mut meters = all_meters(&mut self.containers, &mut self.queues, &mut self.pools, &mut self.cpus);
+        self.recorder.read(self.now, &mut meters);
+        self.schedule_meters();
+    }
+
+    pub(super) fn sample_loads(&mut self) {
+        self.domain.sample(&self.queues);
+        let (next, interval) = (self.agenda.peek().min(self.arrivals.peek()), self.model.load_interval);
+        if next != Entry::NONE {
+            // Until the next thing happens, further samples would all be the same.
+            let last_before = Time(next.time().0.saturating_sub(1) / interval.0 * interval.0);
+            self.set_timer(last_before.max(self.now + interval), LOADS, 0);
         }
     }
 
@@ -81,11 +79,11 @@ impl Engine<'_, '_> {
         if self.now < self.model.plan.duration {
             self.watch.open.push((self.recorder.event_ended(event), self.now, self.watch.normal[event]));
             self.watch.next_poll = self.now;
-            self.read_at(Some(self.now), RECOVERY);
+            self.set_timer(self.now, RECOVERY, 0);
         }
     }
 
-    fn poll_recovery(&mut self) {
+    pub(super) fn poll_recovery(&mut self) {
         if self.watch.next_poll != self.now {
             return;
         }
@@ -98,6 +96,6 @@ impl Engine<'_, '_> {
             self.watch.open.last().map(|&(_, ended, _)| self.now + Span(((self.now - ended).0 / 100).max(1_000_000)));
         let next = next.filter(|&next| next <= self.model.plan.duration);
         self.watch.next_poll = next.unwrap_or(Time::NEVER);
-        self.read_at(next, RECOVERY);
+        next.into_iter().for_each(|next| self.set_timer(next, RECOVERY, 0));
     }
 }

@@ -21,7 +21,7 @@ pub(crate) use events::{Action, Event, When};
 pub(crate) use fleet::Fleet;
 pub(crate) use hierarchy::{App, Hierarchy, Level};
 pub(crate) use layout::Layout;
-pub(crate) use limits::{Activity, Limits, Pool};
+pub(crate) use limits::{Activity, Limits};
 pub(crate) use profile::Profile;
 pub(crate) use program::{Call, Instruction, Patience, Program, Target, Timeout};
 pub(crate) use routing::{Route, Routing};

@@ -154,6 +154,7 @@ pub(crate) struct Sizing {
     /// The values in the file; null where it leaves one out.
     pub previous: IndexMap<String, Value>,
     pub cost: f64,
+    /// The target that keeps the dearest setting from going lower; where nothing fits, the worst miss.
     pub binding: Option<Binding>,
     /// `None` where no limit holds requests up, so that their own steps are too slow.
     pub bottleneck: Option<Bottleneck>,

@@ -139,6 +139,14 @@ impl Examination {
         self.0.iter().map(|(.., trial)| trial::shortfall(&trial.summary)).sum()
     }
 
+    /// The same target as in `elsewhere`, as it was measured here.
+    fn measure(&self, elsewhere: &Binding) -> Option<Binding> {
+        let (.., trial) = self.0.iter().find(|(name, ..)| *name == elsewhere.variant)?;
+        let target =
+            trial.summary.slos.get(&elsewhere.slo)?.targets.iter().find(|target| target.metric == elsewhere.metric)?;
+        Some(Binding { measured: target.measured, verdict: target.verdict, ..elsewhere.clone() })
+    }
+
     fn binding(&self) -> Option<Binding> {
         trial::binding(self.0.iter().map(|(name, _, trial)| (name, &trial.summary)))
     }
@@ -261,14 +269,14 @@ pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> 
         .settings
         .iter()
         .map(|(_, vary)| GridAxis { last: vary.last(), step_cost: vary.unit_cost() * f64::from(vary.step.0) });
-    let (axes, starts) = (axes.collect(), space.starts(scenario));
+    let (axes, starts): (Vec<GridAxis>, _) = (axes.collect(), space.starts(scenario));
     let sizer = Sizer { lab, scenario, space, simulated: AtomicU64::new(0) };
     if let Some(models) = starts.iter().find_map(|start| sizer.models(start, 0).ok()) {
         models.iter().try_for_each(|(_, model)| trial::require_slos(scenario, model))?;
     }
     let screen =
         |place: &Place| sizer.examine(place, Effort::Screen, 0).map_or(f64::INFINITY, |examined| examined.shortfall());
-    let mut search = Search::new(axes, &screen);
+    let mut search = Search::new(axes.clone(), &screen);
     let (place, examined, steps) = match sizer.solve(&mut search) {
         Some(found) => found,
         None => {
@@ -279,7 +287,12 @@ pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> 
         }
     };
 
-    let (settings, binding) = (sizer.space.values(&place), examined.binding());
+    let dearest_first =
+        |a: &(&GridAxis, &StepDown), b: &(&GridAxis, &StepDown)| b.0.step_cost.total_cmp(&a.0.step_cost);
+    let in_the_way = axes.iter().zip(&steps).filter(|(_, step)| step.binding.is_some()).min_by(dearest_first);
+    let binding =
+        in_the_way.and_then(|(_, step)| examined.measure(step.binding.as_ref()?)).or_else(|| examined.binding());
+    let settings = sizer.space.values(&place);
     let feasible = binding.as_ref().is_some_and(|binding| binding.verdict == Verdict::Met);
     let bound = examined.0.iter().find(|(name, ..)| binding.as_ref().is_some_and(|binding| binding.variant == *name));
     let costs = sizer

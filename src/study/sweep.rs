@@ -87,7 +87,8 @@ impl Sweep {
         let requests = sample.iter().sum::<f64>() * stride as f64;
         super::lab::check_requests(requests)?;
         if requests == 0.0 && !(0..self.len()).into_par_iter().any(|index| self.model_at(index).is_ok()) {
-            self.model_at(0)?;
+            // The first point often has a fault of its own, such as zero threads.
+            self.model_at(self.len() - 1)?;
         }
         Ok(())
     }
