@@ -164,7 +164,9 @@ def studies(rounds: int) -> None:
     sizings = [threadsim(CHAIN, command="size", jobs=2, plots=True).wall_s for _ in range(rounds)]
     show("sizing six settings of the whole chain on two workers", sizings, "s")
     for duration in ("20m", "200m"):
-        show(f"a run of {duration}, with plots", [threadsim(base, f"run.duration={duration}", plots=True).peak_mb], "MB")
+        show(
+            f"a run of {duration}, with plots", [threadsim(base, f"run.duration={duration}", plots=True).peak_mb], "MB"
+        )
     axes = ["sweep.servers.web.max_threads={from=1,to=100}", "sweep.servers.web.default_queue={from=1,to=50}"]
     large = threadsim(base, "run.duration=2s", *axes, command="sweep", jobs=2, plots=True)
     show("a sweep of 5,000 points, with plots", [large.peak_mb], "MB")

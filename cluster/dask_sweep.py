@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from distributed import Client, LocalCluster, as_completed
+from distributed import Client, Future, LocalCluster, as_completed
 
 Files = dict[str, bytes]
 
@@ -67,7 +67,7 @@ def sweep(
         threadsim("sweep", str(scenario.absolute()), *overrides, "--shard", EMPTY_SHARD, "--out", str(root / "inputs"))
         inputs = read_folder(root / "inputs", "scenario.toml", "trace-*.csv")
         # A task's result can be made again after its worker dies, and scattered data cannot.
-        sent = client.submit(dict, inputs)
+        sent: Future[Files] = client.submit(dict, inputs)
         tasks = {
             client.submit(run_shard, sent, scenario.stem, f"{index}/{shards}", flags): index for index in range(shards)
         }

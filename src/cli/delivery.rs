@@ -2,6 +2,7 @@
 
 use super::{
     console,
+    files::keep_apart,
     folder::Folder,
     options::{OutputOptions, StudyOptions},
     progress::Bar,
@@ -54,11 +55,9 @@ impl<'a> Delivery<'a> {
             bar,
         )?;
         let (input, saved) = (&options.scenario.file, delivery.folder.path().join(SCENARIO));
-        if is_same_file(input, &saved)
-            && std::fs::read_to_string(input).is_ok_and(|text| text != delivery.scenario.portable().0)
-        {
-            let cause = format!("{} is the scenario being read, and the result would rewrite it", saved.display());
-            return Err(Error::input(cause).fix("choose another folder with --out"));
+        // A saved scenario that has been edited, or is being overridden, would be lost.
+        if std::fs::read_to_string(input).is_ok_and(|text| text != delivery.scenario.portable().0) {
+            keep_apart(std::slice::from_ref(input), &[&saved])?;
         }
         Ok(delivery)
     }
@@ -137,10 +136,6 @@ impl<'a> Delivery<'a> {
         console::note(&format!("Simulated in {seconds:.1} s. Results: {}", shown.display()));
         Ok(())
     }
-}
-
-pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
 /// The warnings of several results. One that not all of them have says whose it is.

@@ -1,6 +1,6 @@
 //! The file of `run --requests`, written as the requests end.
 
-use super::{delivery::is_same_file, files::Draft};
+use super::files::Draft;
 use crate::{
     engine::RequestRow,
     error::{Error, Result},
@@ -43,11 +43,7 @@ impl Write for Sink {
 }
 
 impl RequestsFile {
-    pub fn create(path: &Path, mut inputs: impl Iterator<Item = PathBuf>) -> Result<Self> {
-        if inputs.any(|input| is_same_file(&input, path)) {
-            let cause = format!("--requests would overwrite {}, which this run reads", path.display());
-            return Err(Error::input(cause).fix("choose another name"));
-        }
+    pub fn create(path: &Path) -> Result<Self> {
         let sink = if path.is_symlink() || path.exists() && !path.is_file() {
             Sink::Stream(File::create(path).map_err(|why| Error::unwritable(path, why))?)
         } else {

@@ -3,6 +3,7 @@
 use super::{
     Reply,
     delivery::{self, Delivery},
+    files::keep_apart,
     options::StudyOptions,
     progress::Bar,
     requests::RequestsFile,
@@ -40,7 +41,8 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let run = match &args.requests {
         Some(path) => {
             let traces = delivery.scenario.portable().1.into_iter().map(|(_, path)| path);
-            let mut file = RequestsFile::create(path, traces.chain([args.study.scenario.file.clone()]))?;
+            keep_apart(&traces.chain([args.study.scenario.file.clone()]).collect::<Vec<_>>(), &[path])?;
+            let mut file = RequestsFile::create(path)?;
             let run = delivery.lab().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
             file.finish()?;
             run

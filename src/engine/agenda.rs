@@ -37,28 +37,28 @@ pub(super) struct Entry(pub u128);
 impl Entry {
     pub const NONE: Self = Self(EMPTY);
 
-    #[inline]
+    #[inline(always)]
     pub fn new(time: Time, kind: Kind, order: u32, subject: u32) -> Self {
         Self(u128::from(time.0 << 3 | kind as u64) << 64 | u128::from(u64::from(order) << 32 | u64::from(subject)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn time(self) -> Time {
         Time((self.0 >> 67) as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(self) -> Kind {
         use Kind::*;
         [Delay, Cpu, Meters, Event, Timer, Timeout, Retry, Arrival][(self.0 >> 64) as usize & 7]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn order(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn subject(self) -> u32 {
         self.0 as u32
     }
@@ -74,12 +74,12 @@ pub(super) struct Agenda {
 }
 
 impl Agenda {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, entry: Entry) {
         if std::mem::take(&mut self.is_top_taken) { self.heap.replace_top(entry.0) } else { self.heap.push(entry.0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Entry {
         if std::mem::take(&mut self.is_top_taken) {
             self.heap.pop();
@@ -88,13 +88,13 @@ impl Agenda {
     }
 
     /// Removes the entry that `peek` just gave.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) {
         self.is_top_taken = true;
     }
 
     /// A number that rises with each call, and is never zero.
-    #[inline]
+    #[inline(always)]
     pub fn ticket(&mut self) -> u32 {
         self.tickets = self.tickets.wrapping_add(2);
         self.tickets | 1

@@ -38,7 +38,7 @@ pub(super) fn stream_of(model: &Model, replication: u64, source: &Source) -> Str
 }
 
 impl Cursor {
-    #[inline]
+    #[inline(always)]
     fn due(&mut self, model: &Model, source: &Source) -> Time {
         match &source.arrivals {
             Arrivals::Open { gaps, profile } => {
@@ -67,12 +67,12 @@ impl Schedule {
         schedule
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> Entry {
         Entry(self.due.top())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, model: &Model) -> Arrival {
         let (now, index) = (self.peek().time(), self.peek().subject());
         let (source, cursor) = (&model.sources[index as usize], &mut self.cursors[index as usize]);

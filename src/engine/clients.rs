@@ -49,7 +49,7 @@ pub(super) fn backoff(retry: Option<Retry>, attempts: u16, draws: Stream) -> Opt
 }
 
 impl Engine<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive_from_source(&mut self) {
         let Arrival { flow, key, row } = self.arrivals.take(self.model);
         let slot = self.jobs.insert(Job { replays: row.is_some(), row: row.unwrap_or(0), ..self.client(flow, key) });
@@ -57,12 +57,12 @@ impl Engine<'_, '_> {
         self.attempt(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     fn client(&self, flow: u32, key: Stream) -> Job {
         Job { is_client: true, is_counted: self.now >= self.model.plan.warmup, ..Job::new(flow, key, self.now) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn attempt(&mut self, slot: u32) {
         let job = &mut self.jobs[slot];
         let flow = &self.model.flows[job.flow as usize];
@@ -71,13 +71,16 @@ impl Engine<'_, '_> {
         if let Some(timeout) = flow.patience.timeout {
             self.arm_timeout(slot, timeout);
         }
-        if flow.route.is_none_or(|route| self.send(slot, route)) {
-            self.take_steps(slot);
+        if let Some(route) = flow.route
+            && !self.send(slot, route)
+        {
+            return;
         }
+        self.take_steps(slot);
     }
 
     /// An attempt has ended, and its job holds nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn conclude(&mut self, slot: u32, outcome: Outcome, culprit: Culprit) {
         let job = &mut self.jobs[slot];
         let flow = &self.model.flows[job.flow as usize];
@@ -91,7 +94,7 @@ impl Engine<'_, '_> {
         if flow.is_closed { self.think_again(slot) } else { self.free(slot) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, slot: u32, outcome: Outcome, culprit: Culprit) {
         let job = &self.jobs[slot];
         self.recorder.end(job.flow, job.is_counted, outcome, self.now - job.arrival, job.attempts);

@@ -19,12 +19,12 @@ impl Default for Heap {
 }
 
 impl Heap {
-    #[inline]
+    #[inline(always)]
     pub fn top(&self) -> u128 {
         self.keys[0]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: u128) {
         if self.len + 5 > self.keys.len() {
             self.keys.resize(self.len + self.len / 2 + 5, EMPTY);
@@ -38,25 +38,23 @@ impl Heap {
         self.keys[at] = key;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn replace_top(&mut self, key: u128) {
-        let mut at = 0;
-        while 4 * at + 1 < self.len {
-            let first = 4 * at + 1;
-            let c = &self.keys[first..first + 4];
-            let (left, right) = (c[0].min(c[1]), c[2].min(c[3]));
-            let child = select_unpredictable(right < left, 2 + usize::from(c[3] < c[2]), usize::from(c[1] < c[0]));
-            let least = left.min(right);
+        let (keys, mut at) = (&mut self.keys[..self.len + 3], 0);
+        while let Some(c) = keys.get(4 * at + 1..4 * at + 5) {
+            let (left, right) = (usize::from(c[1] < c[0]), 2 + usize::from(c[3] < c[2]));
+            let child = select_unpredictable(c[right] < c[left], right, left);
+            let least = c[child];
             if key <= least {
                 break;
             }
-            self.keys[at] = least;
-            at = first + child;
+            keys[at] = least;
+            at = 4 * at + 1 + child;
         }
-        self.keys[at] = key;
+        keys[at] = key;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) {
         self.len -= 1;
         let last = std::mem::replace(&mut self.keys[self.len], EMPTY);

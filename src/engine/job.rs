@@ -90,7 +90,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    #[inline]
+    #[inline(always)]
     pub fn new(flow: u32, key: Stream, now: Time) -> Self {
         let [instance, served_by, caller, callee, frame] = [NONE; 5];
         let (state, since, arrival, draws) = (State::Ready, now, now, key);
@@ -117,7 +117,7 @@ pub(super) struct Slab<T> {
 }
 
 impl<T> Slab<T> {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, item: T) -> u32 {
         match self.free.pop() {
             Some(slot) => {
@@ -131,13 +131,13 @@ impl<T> Slab<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, slot: u32) {
         self.free.push(slot);
     }
 
     /// The most that it has held at once.
-    #[inline]
+    #[inline(always)]
     pub fn peak(&self) -> usize {
         self.items.len()
     }
@@ -161,14 +161,14 @@ impl Slab<Job> {
 impl<T> Index<u32> for Slab<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, slot: u32) -> &T {
         &self.items[slot as usize]
     }
 }
 
 impl<T> IndexMut<u32> for Slab<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, slot: u32) -> &mut T {
         &mut self.items[slot as usize]
     }

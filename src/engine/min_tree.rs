@@ -17,7 +17,7 @@ impl MinTree {
         tree
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, index: usize, mut key: u64) {
         let mut at = self.nodes.len() / 2 + index;
         while at > 1 {
@@ -29,7 +29,7 @@ impl MinTree {
     }
 
     /// The first index with the least key at or after `from`, going round.
-    #[inline]
+    #[inline(always)]
     pub fn least_from(&self, from: usize) -> Option<usize> {
         let (least, leaves) = (self.nodes[1], self.nodes.len() / 2);
         if least == Self::OUT {

@@ -15,7 +15,7 @@ const NEXT_REPETITION: u64 = hash(b"repetition");
 
 impl Engine<'_, '_> {
     /// Takes steps until the job has to wait, or ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_steps(&mut self, slot: u32) {
         let job = &mut self.jobs[slot];
         // Nearly every request begins with a delay or ends after one.
@@ -81,7 +81,7 @@ impl Engine<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn delay(&mut self, slot: u32, nanos: f64, part: u32) {
         let end = self.now + self.slowed(slot, nanos);
         let (job, ticket) = (&mut self.jobs[slot], self.agenda.ticket());
@@ -89,7 +89,7 @@ impl Engine<'_, '_> {
         self.agenda.add(Entry::new(end, Kind::Delay, ticket, slot));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_delay(&mut self, slot: u32, ticket: u32) {
         let job = &self.jobs[slot];
         if job.ticket == ticket && job.state == State::Delaying {
@@ -99,7 +99,7 @@ impl Engine<'_, '_> {
     }
 
     /// Counts the time since the job's last change towards its part, and returns that time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn account(&mut self, slot: u32) -> Span {
         let job = &mut self.jobs[slot];
         let time = self.now - std::mem::replace(&mut job.since, self.now);
@@ -121,13 +121,13 @@ impl Engine<'_, '_> {
     }
 
     /// Makes the job wait at `limit`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_at(&mut self, slot: u32, state: State, limit: u32) {
         let job = &mut self.jobs[slot];
         (job.state, job.part, job.since) = (state, self.model.limits.all[limit as usize].part, self.now);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn make_ready(&mut self, slot: u32) {
         self.jobs[slot].state = State::Ready;
         self.ready.push_back((slot, NONE));
@@ -145,7 +145,7 @@ impl Engine<'_, '_> {
     }
 
     /// Frees what the job holds, for those who wait, and then tells its client or its caller.
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, slot: u32, outcome: Outcome, culprit: Culprit) {
         while self.jobs[slot].frame != NONE {
             self.leave_frame(slot);

@@ -15,7 +15,7 @@ pub(super) const BALANCE: u64 = hash(b"balance");
 
 impl Engine<'_, '_> {
     /// Returns whether the job has a thread. Otherwise it waits, or has ended.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, slot: u32, route: u32) -> bool {
         let job = &mut self.jobs[slot];
         let Some((instance, level)) =
@@ -40,7 +40,7 @@ impl Engine<'_, '_> {
 
     /// Brings the job up to date with what its container decided, after `outside` in the backlog.
     /// Returns the limit that rejected it, or `NONE`.
-    #[inline]
+    #[inline(always)]
     fn follow_admission(&mut self, slot: u32, admission: Admission, outside: Span) -> u32 {
         let job = &self.jobs[slot];
         let (container, first) = (&mut self.containers[job.instance as usize], job.instance as usize);
@@ -68,7 +68,7 @@ impl Engine<'_, '_> {
         NONE
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_on_web_thread(&mut self, slot: u32, wait: Span) {
         let job = &mut self.jobs[slot];
         (job.thread, job.started) = (Thread::Web, self.now);
@@ -77,7 +77,7 @@ impl Engine<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release_web_thread(&mut self, slot: u32) {
         let job = &self.jobs[slot];
         let container = &mut self.containers[job.instance as usize];
@@ -89,7 +89,7 @@ impl Engine<'_, '_> {
     }
 
     /// Moves every job that can now move.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance_container(&mut self, instance: u32) {
         while let Some(next) = self.containers[instance as usize].advance(self.now) {
             match next {
@@ -115,7 +115,7 @@ impl Engine<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn report_connections(&mut self, instance: u32) {
         if self.balancer.counts_connections() {
             self.balancer.set_connections(instance as usize, self.containers[instance as usize].connections());

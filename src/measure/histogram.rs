@@ -19,18 +19,15 @@ impl<const BITS: u32> Default for Histogram<BITS> {
 }
 
 impl<const BITS: u32> Histogram<BITS> {
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, Span(nanos): Span) {
         let shift = (nanos | 1 << BITS).ilog2() - BITS;
         let bucket = ((shift as usize) << BITS) + (nanos >> shift) as usize;
-        (self.min, self.max) = (self.min.min(nanos), self.max.max(nanos));
-        match self.counts.get_mut(bucket.wrapping_sub(self.first)) {
-            Some(count) => *count += 1,
-            None => {
-                self.cover(bucket, bucket + 1);
-                self.counts[bucket - self.first] += 1;
-            }
+        if nanos < self.min || nanos > self.max {
+            self.cover(bucket, bucket + 1);
+            (self.min, self.max) = (self.min.min(nanos), self.max.max(nanos));
         }
+        self.counts[bucket - self.first] += 1;
     }
 
     #[cold]

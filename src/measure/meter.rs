@@ -12,19 +12,19 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    #[inline]
+    #[inline(always)]
     pub fn level(&self) -> u32 {
         self.level
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rise(&mut self, now: Time) {
         self.level += 1;
         self.max = self.max.max(self.level);
         self.moment -= i128::from(now.0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fall(&mut self, now: Time) {
         self.level -= 1;
         self.moment += i128::from(now.0);
@@ -72,17 +72,17 @@ impl Meter {
         meter
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn busy(&self) -> u32 {
         self.busy.level
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn limit(&self) -> u32 {
         self.limit
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, now: Time) {
         self.busy.rise(now);
         if self.busy.level > self.limit {
@@ -90,7 +90,7 @@ impl Meter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn give_back(&mut self, now: Time) {
         if self.busy.level > self.limit {
             self.capacity.fall(now);
@@ -104,7 +104,7 @@ impl Meter {
         std::mem::replace(&mut self.limit, limit)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count_start(&mut self, wait: Span) {
         self.started += 1;
         self.waited += wait.nanos();

@@ -104,18 +104,18 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn arrive(&mut self) {
         self.totals.arrived += 1;
     }
 
     /// Time that a counted request's client spent waiting on `part`.
-    #[inline]
+    #[inline(always)]
     pub fn spend(&mut self, flow: u32, part: u32, time: Span) {
         self.parts[flow as usize * self.part_count + part as usize] += time.nanos();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end(&mut self, flow: u32, is_counted: bool, outcome: Outcome, latency: Span, attempts: u16) {
         let tally = &mut self.tallies[flow as usize];
         self.totals.outcomes[outcome as usize] += 1;

@@ -50,7 +50,7 @@ impl Profile {
     }
 
     /// When `count` arrivals are expected to have come. `cursor` remembers the stretch between rising counts.
-    #[inline]
+    #[inline(always)]
     pub fn time_of(&self, count: f64, cursor: &mut usize) -> Time {
         while let Some(stretch) = self.0.get(*cursor) {
             // The tolerance keeps an evenly spaced arrival on the edge where a stretch ends.

@@ -11,6 +11,7 @@ mod questions;
 mod search;
 mod sharing;
 mod size;
+mod space;
 mod sweep;
 mod trial;
 

@@ -1,6 +1,6 @@
 //! The tables that only some commands use. Every command checks their keys, so that no typo lies in wait.
 
-use super::{Sweep, size::Space};
+use super::{Sweep, space::Space};
 use crate::{
     error::{Result, Warning},
     model::{Layout, Model},

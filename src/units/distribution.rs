@@ -47,7 +47,7 @@ impl Distribution {
     }
 
     /// A draw in nanoseconds, not yet rounded.
-    #[inline]
+    #[inline(always)]
     pub fn draw(&self, mut stream: Stream) -> f64 {
         match self {
             Self::Exponential { mean } => mean * rand_distr::Distribution::<f64>::sample(&Exp1, &mut stream),

@@ -43,8 +43,13 @@ impl Span {
     /// Rounds to the nearest nanosecond, and stops at the horizon.
     #[inline]
     pub fn from_nanos(nanos: f64) -> Self {
-        // Through i64, which the processor converts to in one instruction.
-        Self((nanos + 0.5).clamp(0.0, Time::HORIZON.0 as f64) as i64 as u64)
+        // Adding 2^52 leaves the rounded number in a float's low bits, at a fifth of the cost of a cast.
+        const SHIFT: f64 = (1_u64 << 52) as f64;
+        if nanos.to_bits() < SHIFT.to_bits() {
+            return Self((nanos + SHIFT).to_bits() - SHIFT.to_bits());
+        }
+        std::hint::cold_path();
+        Self((nanos as u64).min(Time::HORIZON.0))
     }
 
     pub fn from_seconds(seconds: f64) -> Self {

@@ -56,7 +56,7 @@ fn a_rerun_leaves_no_stale_plot_and_touches_no_other_file() {
 
     sandbox.write("mine/scenario.toml", "mine");
     sandbox.run("run s.toml --out mine").fails(2, &["did not write it"]);
-    sandbox.run("run s.toml --requests data/t.csv").fails(2, &["would overwrite"]);
+    sandbox.run("run s.toml --requests data/t.csv").fails(2, &["would be written over"]);
     assert_eq!((sandbox.read("mine/scenario.toml"), sandbox.files("mine").len()), ("mine".into(), 1));
 }
 

@@ -12,6 +12,7 @@ mod formulas;
 mod guides;
 mod import;
 mod intervals;
+mod layers;
 mod report;
 mod report_safety;
 mod stories;

@@ -42,9 +42,12 @@ impl<'a> Balancer<'a> {
     }
 
     /// An instance, and the level where the request waits on it. Nothing if all are known to be down.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&mut self, route: &Route, luck: Stream) -> Option<(u32, u32)> {
         let farm = route.farm as usize;
+        if let [(only, _)] = self.routing.farms[farm].members[..] {
+            return (!self.is_known_down[only as usize]).then(|| (only, route.levels[0]));
+        }
         let member = if self.policy == BalancerPolicy::Random {
             *self.live[farm].get(luck.below(self.live[farm].len()))?
         } else {
@@ -57,7 +60,7 @@ impl<'a> Balancer<'a> {
         Some((instance, route.levels[server as usize]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn counts_connections(&self) -> bool {
         self.policy == BalancerPolicy::LeastConnections
     }

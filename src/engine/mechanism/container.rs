@@ -72,7 +72,7 @@ impl Container {
         container
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Time, job: u32, level: u32) -> Admission {
         match &mut self.gate {
             Some(gate) if gate.meter.busy() >= gate.meter.limit() => {
@@ -87,7 +87,7 @@ impl Container {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn let_in(&mut self, now: Time, job: u32, level: u32) -> Admission {
         let admission = if self.can_start(level) {
             self.take_thread(now, level);
@@ -110,7 +110,7 @@ impl Container {
     }
 
     /// Below its dedicated count, a level's new thread leaves `used` unchanged further up.
-    #[inline]
+    #[inline(always)]
     fn can_start(&self, mut level: u32) -> bool {
         loop {
             let own = &self.levels[level as usize];
@@ -124,7 +124,7 @@ impl Container {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_thread(&mut self, now: Time, mut level: u32) {
         let mut raises_used = true;
         loop {
@@ -140,7 +140,7 @@ impl Container {
     }
 
     /// Frees a thread and its connection. Call `advance` afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, now: Time, mut level: u32) {
         if let Some(gate) = &mut self.gate {
             gate.meter.give_back(now);
@@ -159,7 +159,7 @@ impl Container {
     }
 
     /// The next job that can move: the longest-waiting that can start, and only then one from the backlog.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, now: Time) -> Option<Move> {
         if let Some(level) = self.longest_waiting() {
             let own = &mut self.levels[level as usize];
@@ -175,7 +175,7 @@ impl Container {
         Some(Move::LetIn(job, self.let_in(now, job, level)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn longest_waiting(&self) -> Option<u32> {
         if self.waiting == 0 {
             return None;
@@ -250,7 +250,7 @@ impl Container {
         level == 0 && held_back(0) >= self.levels[0].meter.limit().into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn meter(&mut self, level: u32) -> &mut Meter {
         &mut self.levels[level as usize].meter
     }
@@ -264,7 +264,7 @@ impl Container {
         visit(self.meter(0));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn gate_meter(&mut self) -> Option<&mut Meter> {
         self.gate.as_mut().map(|gate| &mut gate.meter)
     }

@@ -1,0 +1,134 @@
+//! Values that replace the file's own, each of which remembers where it was written.
+
+use super::{Fault, FaultKind, Scenario, path};
+use crate::error::{Error, Place, Result, Warning, nearest, suggest};
+use std::sync::Arc;
+use toml::{Table, Value};
+
+#[derive(Debug, Clone)]
+pub(super) struct Override {
+    path: String,
+    origin: Origin,
+}
+
+/// Where an override was written, so that a fault in it points there.
+#[derive(Debug, Clone)]
+enum Origin {
+    /// The whole argument of `--set`.
+    Flag(String),
+    /// A table of the file whose keys are paths, such as `variants.peak`.
+    Table(String),
+}
+
+impl Scenario {
+    /// Overrides the value at a dotted path, as `--set PATH=VALUE` does. Text needs no quotes.
+    pub fn set(&mut self, path: &str, value: &str) -> Result<()> {
+        let path = path.trim();
+        // A title such as 2026 is text, though it reads as a number.
+        let is_name = ["name", "description"].contains(&path);
+        let parsed = path::read_value(value);
+        let parsed = if is_name && !parsed.is_str() { value.into() } else { parsed };
+        self.apply(path, parsed, Origin::Flag(format!("{path}={value}")))
+    }
+
+    /// Applies the overrides of one of the file's `[variants]`.
+    pub fn apply_variant(&mut self, name: &str) -> Result<()> {
+        self.apply_variant_of(&self.clone(), name)
+    }
+
+    fn apply_variant_of(&mut self, original: &Self, name: &str) -> Result<()> {
+        let Some(variant) = original.table.get("variants").and_then(|variants| variants.get(name)) else {
+            let cause = format!("{} has no variant named {name:?}", self.file.name);
+            return Err(Error::input(cause).fix(suggest(name, self.variant_names())));
+        };
+        let at = format!("variants.{name}");
+        let table: Table = Fault::deserialize(&at, variant.clone()).map_err(|fault| self.explain(fault))?;
+        // Shorter paths first, so that the order of the lines cannot matter.
+        let mut entries = path::entries(&table);
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.into_iter().try_for_each(|(path, value)| self.set_from(&at, &path, value.clone()))
+    }
+
+    /// Overrides `path` on behalf of the file's table `origin`, such as `sweep`.
+    pub(crate) fn set_from(&mut self, origin: &str, path: &str, value: Value) -> Result<()> {
+        self.apply(path, value, Origin::Table(origin.into()))
+    }
+
+    fn apply(&mut self, path: &str, value: Value, origin: Origin) -> Result<()> {
+        self.warn_of_misspelt_table(path);
+        self.overrides.push(Override { path: path::segments(path).collect::<Vec<_>>().join("."), origin });
+        path::set(Arc::make_mut(&mut self.table), path, value).map_err(|fault| {
+            let error = self.explain(fault);
+            self.overrides.pop();
+            error
+        })
+    }
+
+    /// An override may add a table, so a misspelt name would otherwise change nothing, silently.
+    fn warn_of_misspelt_table(&mut self, path: &str) {
+        let keys: Vec<&str> = path::segments(path).collect();
+        for depth in 1..keys.len().saturating_sub(1) {
+            let Some(Value::Table(siblings)) = self.get(&keys[..depth].join(".")) else { return };
+            if siblings.contains_key(keys[depth]) {
+                continue;
+            }
+            let is_server_part = ["servers", "apps"].contains(&keys[depth - 1]);
+            if let Some(meant) = nearest(keys[depth], siblings.keys().map(String::as_str)).filter(|_| is_server_part) {
+                let added = keys[..=depth].join(".");
+                let message = format!("{path} adds the new table {added}. If you meant {meant}, correct the path.");
+                self.warnings.push(Warning::new("new_table", message));
+            }
+            return;
+        }
+    }
+
+    /// The variants' names in the file's order.
+    pub(crate) fn variant_names(&self) -> Vec<String> {
+        self.get("variants").and_then(Value::as_table).map_or(Vec::new(), |table| table.keys().cloned().collect())
+    }
+
+    /// Each variant's name, and the scenario with that variant applied.
+    pub(crate) fn variants(&self) -> Result<Vec<(String, Self)>> {
+        // Without the other variants, so that a thousand of them do not make a million copies.
+        let mut bare = self.clone();
+        Arc::make_mut(&mut bare.table).remove("variants");
+        let apply = |name: String| {
+            let mut variant = bare.clone();
+            variant.apply_variant_of(self, &name).map(|()| (name, variant))
+        };
+        self.variant_names().into_iter().map(apply).collect()
+    }
+
+    /// Leaves `name` as the only variant, and an empty one, after it has been applied.
+    pub(crate) fn keep_only_variant(&mut self, name: &str) {
+        let only = Table::from_iter([(name.into(), Table::new().into())]);
+        Arc::make_mut(&mut self.table).insert("variants".into(), only.into());
+    }
+
+    /// Turns a fault into an error that shows the line, or the override, where it was written.
+    pub(crate) fn explain(&self, mut fault: Fault) -> Error {
+        let cause =
+            if fault.path.is_empty() { fault.cause.clone() } else { format!("{}: {}", fault.path, fault.cause) };
+        let error = Error::input(cause).fix(&fault.fix);
+        let within = |inner: &str, outer: &str| {
+            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let in_file = || self.file.text.parse().is_ok_and(|table: Table| path::get(&table, &fault.path).is_some());
+        let culprit = self.overrides.iter().rev().find(|by| within(&fault.path, &by.path));
+        let culprit = culprit.or_else(|| self.overrides.iter().find(|by| within(&by.path, &fault.path) && !in_file()));
+        match culprit {
+            Some(Override { origin: Origin::Flag(text), path }) => {
+                let on_key = fault.kind == FaultKind::UnknownKey || fault.path.len() < path.len();
+                let equals = text.find('=').unwrap_or(0);
+                let span = if on_key { 0..equals } else { equals + 1..text.len() };
+                return error.at(Place::in_source("--set", text, span));
+            }
+            Some(Override { origin: Origin::Table(origin), path }) => fault.path = format!("{origin}.{path}"),
+            None => {}
+        }
+        match fault.span_in(&self.file.text) {
+            Some(span) => error.at(Place::in_source(&self.file.name, &self.file.text, span)),
+            None => error.at(Place::in_line(&self.file.name, 0, "", 0..0)),
+        }
+    }
+}
