@@ -29,7 +29,7 @@ struct Details {
 }
 
 /// One line of a file, with the part that is at fault.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Place {
     file: String,
     /// From 1; zero for the file as a whole.

@@ -93,6 +93,17 @@ impl Agenda {
         self.is_top_taken = true;
     }
 
+    /// Whether a delay or a cpu step is still to end at `now`.
+    #[inline(always)]
+    pub fn has_work_due(&self, now: Time) -> bool {
+        let end_of_work = Entry::new(now, Kind::Meters, 0, 0).0;
+        if self.is_top_taken {
+            self.heap.runners_up().iter().any(|&key| key < end_of_work)
+        } else {
+            self.heap.top() < end_of_work
+        }
+    }
+
     /// A number that rises with each call, and is never zero.
     #[inline(always)]
     pub fn ticket(&mut self) -> u32 {

@@ -34,6 +34,7 @@ pub(crate) struct RequestRow<'a> {
 /// Notices closed users who go round without the clock moving.
 #[derive(Default)]
 pub(super) struct UserClock {
+    seated: u64,
     /// Requests between two looks at the clock, and how many are left until the next.
     period: u64,
     left: u64,
@@ -52,17 +53,18 @@ impl Engine<'_, '_> {
     #[inline(always)]
     pub(super) fn arrive_from_source(&mut self) {
         let Arrival { flow, key, row } = self.arrivals.take(self.model);
-        let slot = self.jobs.insert(Job { replays: row.is_some(), row: row.unwrap_or(0), ..self.client(flow, key) });
         self.recorder.arrive();
-        self.attempt(slot);
+        match self.shortcuts[flow as usize] {
+            Some(shortcut) if row.is_none() && self.events.is_calm() => self.arrive_plainly(flow, key, shortcut),
+            _ => {
+                let client = Job::client(flow, key, self.now, self.model);
+                let slot = self.jobs.insert(Job { replays: row.is_some(), row: row.unwrap_or(0), ..client });
+                self.attempt(slot);
+            }
+        }
     }
 
-    #[inline(always)]
-    fn client(&self, flow: u32, key: Stream) -> Job {
-        Job { is_client: true, is_counted: self.now >= self.model.plan.warmup, ..Job::new(flow, key, self.now) }
-    }
-
-    #[inline(always)]
+    #[inline(never)]
     fn attempt(&mut self, slot: u32) {
         let job = &mut self.jobs[slot];
         let flow = &self.model.flows[job.flow as usize];
@@ -150,7 +152,7 @@ impl Engine<'_, '_> {
                 self.attempt(slot);
             }
             State::Thinking => {
-                self.jobs[slot] = self.client(flow, key);
+                self.jobs[slot] = Job::client(flow, key, self.now, self.model);
                 self.recorder.arrive();
                 self.attempt(slot);
             }
@@ -177,7 +179,7 @@ impl Engine<'_, '_> {
             }
         }
         let period = (10 * seated).max(1 << 20);
-        self.users = UserClock { period, left: period, last_look: Time::ZERO };
+        self.users = UserClock { seated, period, left: period, last_look: Time::ZERO };
         Ok(())
     }
 
@@ -204,10 +206,13 @@ impl Engine<'_, '_> {
         }
         let pace = self.users.period as f64 / (self.now - self.users.last_look).nanos();
         (self.users.left, self.users.last_look) = (self.users.period, self.now);
-        if pace * Span(plan.duration.0).nanos() * f64::from(plan.replications) > MOST_REQUESTS {
+        let projected = pace * Span(plan.duration.0).nanos() * f64::from(plan.replications);
+        // No real user comes round ten times a millisecond.
+        let is_spinning = self.users.seated as f64 / pace < 1e5;
+        if projected > if is_spinning { 1e9 } else { MOST_REQUESTS } {
             let name = &self.model.sources[source].name;
             let cause = format!(
-                "the clock stopped advancing at {}: the users of traffic.{name} get their outcome at once, and \
+                "the clock has all but stopped advancing at {}: the users of traffic.{name} get their outcome at once, and \
                  traffic.{name}.think gives them next to no pause",
                 self.now
             );

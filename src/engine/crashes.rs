@@ -20,6 +20,7 @@ impl Engine<'_, '_> {
         for instance in instances.clone() {
             self.events.instance_crashes[instance] += 1;
             if self.events.instance_crashes[instance] == 1 {
+                self.events.down += 1;
                 self.take_down(instance);
             }
         }
@@ -74,6 +75,7 @@ impl Engine<'_, '_> {
             if self.events.instance_crashes[instance] > 0 {
                 continue;
             }
+            self.events.down -= 1;
             self.events.detected_at[instance] = Time::NEVER;
             self.balancer.set_known_down(instance, false);
             for &(queue, sharer) in &self.events.sharing[instance] {

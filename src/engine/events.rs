@@ -29,7 +29,9 @@ pub(super) struct InForce {
     pub detected_at: Vec<Time>,
     /// By instance: the schedule queues that it serves, and its place among the sharers of each.
     pub sharing: Vec<Vec<(usize, usize)>>,
+    /// The slow events in force, and the instances that are down.
     pub slowdowns: u32,
+    pub down: u32,
     pub instance_factors: Vec<Vec<f64>>,
     pub pool_factors: Vec<(u32, f64)>,
 }
@@ -53,9 +55,15 @@ impl InForce {
             detected_at: vec![Time::NEVER; instances],
             sharing,
             slowdowns: 0,
+            down: 0,
             instance_factors: vec![Vec::new(); instances],
             pool_factors: Vec::new(),
         }
+    }
+
+    #[inline]
+    pub fn is_calm(&self) -> bool {
+        self.slowdowns | self.down == 0
     }
 
     #[inline]

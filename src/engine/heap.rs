@@ -24,6 +24,12 @@ impl Heap {
         self.keys[0]
     }
 
+    /// The keys of which one is the second least.
+    #[inline(always)]
+    pub fn runners_up(&self) -> &[u128] {
+        &self.keys[1..5]
+    }
+
     #[inline(always)]
     pub fn push(&mut self, key: u128) {
         if self.len + 5 > self.keys.len() {

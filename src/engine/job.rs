@@ -1,7 +1,7 @@
 //! The record of a request, or of one call that it made, and the slab that holds them.
 
 use crate::{
-    model::NONE,
+    model::{Model, NONE},
     units::{Span, Stream, Time},
 };
 use std::ops::{Index, IndexMut};
@@ -51,6 +51,8 @@ pub(super) struct Job {
     pub is_wasted: bool,
     /// Whether a trace's row replaces its steps.
     pub replays: bool,
+    /// Whether it may end by the shortcut.
+    pub is_plain: bool,
     pub attempts: u16,
     pub call_attempts: u16,
     pub flow: u32,
@@ -91,6 +93,11 @@ pub(super) struct Job {
 
 impl Job {
     #[inline(always)]
+    pub fn client(flow: u32, key: Stream, now: Time, model: &Model) -> Self {
+        Self { is_client: true, is_counted: now >= model.plan.warmup, ..Self::new(flow, key, now) }
+    }
+
+    #[inline(always)]
     pub fn new(flow: u32, key: Stream, now: Time) -> Self {
         let [instance, served_by, caller, callee, frame] = [NONE; 5];
         let (state, since, arrival, draws) = (State::Ready, now, now, key);
@@ -117,6 +124,12 @@ pub(super) struct Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// The slot that `insert` will give.
+    #[inline(always)]
+    pub fn next_slot(&self) -> u32 {
+        self.free.last().copied().unwrap_or(self.items.len() as u32)
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, item: T) -> u32 {
         match self.free.pop() {

@@ -16,6 +16,7 @@ mod mechanism;
 mod min_tree;
 mod readings;
 mod resources;
+mod shortcut;
 mod steps;
 mod stuck;
 mod timeouts;
@@ -76,7 +77,11 @@ struct Engine<'a, 'log> {
     frames: Slab<Frame>,
     /// Jobs to resume at this instant, each with the limit that rejected it, or `NONE`.
     ready: VecDeque<(u32, u32)>,
+    /// Jobs that are about to ask for a thread or a slot, and first let the work of this instant finish.
+    deferred: VecDeque<u32>,
     timeouts: Vec<timeouts::Line>,
+    /// By flow.
+    shortcuts: Vec<Option<shortcut::Shortcut<'a>>>,
 
     /// By instance; empty for one without a container.
     containers: Vec<Container>,
@@ -120,6 +125,9 @@ impl<'a, 'log> Engine<'a, 'log> {
             jobs: Slab::default(),
             frames: Slab::default(),
             ready: VecDeque::new(),
+            deferred: VecDeque::new(),
+            // The shortcut keeps no log.
+            shortcuts: shortcut::Shortcut::all(model, settings.log.is_none()),
             timeouts: model.program.timeouts.iter().map(|&timeout| timeouts::Line::new(timeout)).collect(),
             containers: (0..instances.len())
                 .map(|i| model.hierarchy_of(i).map(Container::new).unwrap_or_default())
@@ -169,8 +177,8 @@ impl<'a, 'log> Engine<'a, 'log> {
             self.agenda.take();
             self.take_less_common(entry);
         }
-        while let Some((job, rejected_by)) = self.ready.pop_front() {
-            if rejected_by == NONE { self.take_steps(job) } else { self.reject(job, rejected_by) }
+        if !self.ready.is_empty() || !self.deferred.is_empty() {
+            self.resume_jobs();
         }
         if self.jobs.peak() > self.job_alarm {
             self.check_health()?;
@@ -179,12 +187,25 @@ impl<'a, 'log> Engine<'a, 'log> {
     }
 
     #[inline(never)]
+    fn resume_jobs(&mut self) {
+        loop {
+            while let Some((job, rejected_by)) = self.ready.pop_front() {
+                if rejected_by == NONE { self.take_steps(job) } else { self.reject(job, rejected_by) }
+            }
+            match self.deferred.pop_front_if(|_| !self.agenda.has_work_due(self.now)) {
+                Some(job) => self.take_other_steps(job, true),
+                None => return,
+            }
+        }
+    }
+
+    #[inline(never)]
     fn take_less_common(&mut self, entry: Entry) {
         assert!(entry.time() >= self.now, "time went back at {} with seed {}", self.now, self.model.plan.seed);
         self.now = entry.time();
         let (order, subject) = (entry.order(), entry.subject());
         match entry.kind() {
-            Kind::Cpu => self.end_cpu_steps(subject),
+            Kind::Cpu => self.end_cpu_step(subject),
             Kind::Event => self.apply_event(subject as usize, order),
             Kind::Meters => self.read_meters(),
             Kind::Timer => match order {

@@ -139,11 +139,12 @@ impl Engine<'_, '_> {
         }
     }
 
-    pub(super) fn end_cpu_steps(&mut self, index: u32) {
+    /// One at a time, so that the agenda shows whether more work ends at this instant.
+    pub(super) fn end_cpu_step(&mut self, index: u32) {
         if self.cpus[index as usize].alarm != self.now {
             return;
         }
-        while let Some(slot) = self.cpus[index as usize].pop_ended(self.now) {
+        if let Some(slot) = self.cpus[index as usize].pop_ended(self.now) {
             let wait = self.account_cpu(slot);
             let (job, meter) = (&self.jobs[slot], &mut self.cpus[index as usize].meter);
             if job.is_counted {

@@ -26,15 +26,22 @@ impl Engine<'_, '_> {
                 self.delay(slot, nanos, *part);
             }
             Instruction::End => self.end(slot, Outcome::Ok, Culprit::Nobody),
-            _ => self.take_other_steps(slot),
+            _ => self.take_other_steps(slot, false),
         }
     }
 
+    /// `has_turn` is for a deferred job, whose first step need not wait again.
     #[inline(never)]
-    fn take_other_steps(&mut self, slot: u32) {
+    pub(super) fn take_other_steps(&mut self, slot: u32, mut has_turn: bool) {
         loop {
             let job = &mut self.jobs[slot];
             let instruction = &self.model.program.instructions[job.next as usize];
+            if matches!(instruction, Instruction::Acquire { .. } | Instruction::Call(_))
+                && !std::mem::take(&mut has_turn)
+                && (!self.deferred.is_empty() || self.agenda.has_work_due(self.now))
+            {
+                return self.deferred.push_back(slot);
+            }
             job.next += 1;
             match *instruction {
                 Instruction::Delay { ref time, salt, part } => {
@@ -92,10 +99,16 @@ impl Engine<'_, '_> {
     #[inline(always)]
     pub(super) fn end_delay(&mut self, slot: u32, ticket: u32) {
         let job = &self.jobs[slot];
-        if job.ticket == ticket && job.state == State::Delaying {
-            self.account(slot);
-            self.take_steps(slot);
+        if job.ticket != ticket || job.state != State::Delaying {
+            return;
         }
+        if job.is_plain { self.end_plainly(slot) } else { self.go_on_after_delay(slot) }
+    }
+
+    #[inline(never)]
+    fn go_on_after_delay(&mut self, slot: u32) {
+        self.account(slot);
+        self.take_steps(slot);
     }
 
     /// Counts the time since the job's last change towards its part, and returns that time.

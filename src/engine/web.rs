@@ -31,11 +31,16 @@ impl Engine<'_, '_> {
         }
         let admission = self.containers[instance as usize].admit(self.now, slot, level);
         self.report_connections(instance);
+        self.take_admission(slot, admission);
+        admission == Admission::Started
+    }
+
+    #[inline(always)]
+    pub(super) fn take_admission(&mut self, slot: u32, admission: Admission) {
         let rejected_by = self.follow_admission(slot, admission, Span::ZERO);
         if rejected_by != NONE {
             self.reject(slot, rejected_by);
         }
-        admission == Admission::Started
     }
 
     /// Brings the job up to date with what its container decided, after `outside` in the backlog.
@@ -93,15 +98,18 @@ impl Engine<'_, '_> {
     pub(super) fn advance_container(&mut self, instance: u32) {
         while let Some(next) = self.containers[instance as usize].advance(self.now) {
             match next {
-                Move::Started(slot) => {
-                    let wait = self.account(slot);
-                    self.start_on_web_thread(slot, wait);
-                    self.make_ready(slot);
-                }
+                Move::Started(slot) => self.start_after_waiting(slot),
                 Move::LetIn(slot, admission) => self.let_in(slot, admission),
             }
         }
         self.report_connections(instance);
+    }
+
+    #[inline(always)]
+    pub(super) fn start_after_waiting(&mut self, slot: u32) {
+        let wait = self.account(slot);
+        self.start_on_web_thread(slot, wait);
+        self.make_ready(slot);
     }
 
     #[inline(never)]

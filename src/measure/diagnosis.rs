@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 /// A percentile with fewer samples beyond it is mostly luck.
 const FEWEST_TAIL_SAMPLES: f64 = 10.0;
-const FEWEST_REPLICATIONS_WITH_EVENTS: u32 = 5;
+pub(super) const FEWEST_REPLICATIONS_WITH_EVENTS: u32 = 5;
 
 #[derive(Clone)]
 pub(super) struct Diagnosis {
@@ -79,8 +79,17 @@ impl Diagnosis {
         self.with_event.iter_mut().zip(beginnings).for_each(|(count, &began)| *count += u32::from(began > 0));
     }
 
+    /// The expected share of time under random events that too few replications saw for their effect to be known.
+    pub fn unseen_share(&self, model: &Model) -> f64 {
+        let rare = model
+            .event_frequencies()
+            .into_iter()
+            .filter(|(name, _)| self.with_event[*name] < FEWEST_REPLICATIONS_WITH_EVENTS);
+        rare.filter(|(_, (count, _))| *count < 3.0).fold(0.0, |sum, (_, (_, share))| sum + share)
+    }
+
     pub fn warnings(&self, model: &Model, summary: &Summary, groups: &[PooledGroup]) -> Vec<Warning> {
-        let unstable = self.unstable(model);
+        let unstable = self.unstable(model, summary);
         let short_warmup = self.short_warmup(model).filter(|_| unstable.is_none());
         let found = [
             unstable,
@@ -116,15 +125,21 @@ impl Diagnosis {
         found.into_iter().flatten()
     }
 
-    fn unstable(&self, model: &Model) -> Option<Warning> {
+    fn unstable(&self, model: &Model, summary: &Summary) -> Option<Warning> {
         // Replications of a trace have the same bursts, so their agreement proves nothing.
         let are_independent = !model.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
         let student = Student::new(0.99);
-        let grows =
-            |evidence: &QueueEvidence| evidence.growing > 0 || are_independent && evidence.grows_on_average(&student);
-        let limits = model.limits.all.iter().zip(&self.queues);
-        let names: Vec<&String> =
-            limits.filter(|(_, evidence)| grows(evidence)).map(|(limit, _)| &limit.name).collect();
+        // Just over capacity, a queue grows too slowly to show it at the end. But its limit is never idle.
+        let is_open = model.sources.iter().all(|source| matches!(source.arrivals, Arrivals::Open { .. }));
+        let is_filling = is_open && self.shortfall() > 0.25 && self.early_shortfall.is_positive(&Student::new(0.9));
+        let grows = |(limit, evidence): &(&String, &QueueEvidence)| {
+            let stats = &summary.limits[*limit];
+            let is_swamped =
+                stats.utilization.value > Some(0.99) && stats.queue_mean.value > Some(5.0) && stats.rejected == 0;
+            evidence.growing > 0 || are_independent && evidence.grows_on_average(&student) || is_filling && is_swamped
+        };
+        let limits = model.limits.all.iter().map(|limit| &limit.name).zip(&self.queues);
+        let names: Vec<&String> = limits.filter(grows).map(|(name, _)| name).collect();
         let message = format!(
             "The queue at {} is still growing at the end of the run, so latencies depend on the run's length and no SLO \
              counts as met. Add capacity at the busiest limit, lower the load, or shorten the queue.",
@@ -142,6 +157,11 @@ impl Diagnosis {
         (self.collapsed > 0).then(|| Warning::new("collapsed", message))
     }
 
+    /// How much emptier the start was, as a share of the rest.
+    fn shortfall(&self) -> f64 {
+        self.early_shortfall.mean / self.settled_occupancy.mean
+    }
+
     fn short_warmup(&self, model: &Model) -> Option<Warning> {
         let is_steady = |arrivals: &Arrivals| match arrivals {
             Arrivals::Open { profile, .. } => profile.is_constant(),
@@ -150,7 +170,7 @@ impl Diagnosis {
         };
         let has_steady_state =
             model.events.is_empty() && model.sources.iter().all(|source| is_steady(&source.arrivals));
-        let shortfall = self.early_shortfall.mean / self.settled_occupancy.mean;
+        let shortfall = self.shortfall();
         // An eighth of the run that is 10% emptier moves its averages by over 1%.
         let matters = has_steady_state && shortfall > 0.1 && self.early_shortfall.is_positive(&Student::new(0.998));
         matters.then(|| {

@@ -2,6 +2,7 @@
 
 use super::{
     Estimate, Metric, Outcome, Stats,
+    diagnosis::FEWEST_REPLICATIONS_WITH_EVENTS,
     histogram::Histogram,
     interval::{Moments, Ratio, Student},
 };
@@ -151,18 +152,40 @@ impl PooledGroup {
             time: Vec::new(),
         }
     }
+}
 
-    /// This less `baseline`, paired by replication. Each comes with its measured seconds.
-    pub fn minus(&self, baseline: &Self, windows_s: [f64; 2], student: &Student) -> [(Metric, Estimate); 9] {
-        let stats = [self.stats(windows_s[0], 0.0, student), baseline.stats(windows_s[1], 0.0, student)];
-        Metric::ALL.map(|metric| {
-            let (Some(own), Some(base)) = (stats[0].get(metric).value, stats[1].get(metric).value) else {
-                return (metric, Estimate::default());
-            };
-            let pairs = self.samples.iter().zip(&baseline.samples);
-            let paired =
-                pairs.filter_map(|(a, b)| Some(a.value(metric, windows_s[0])? - b.value(metric, windows_s[1])?));
-            (metric, Estimate::around(own - base, Moments::from_iter(paired).half_width(own - base, student)))
-        })
+/// One side of a comparison.
+pub(super) struct Side<'a> {
+    pub group: &'a PooledGroup,
+    pub window_s: f64,
+    pub stats: Stats,
+}
+
+impl Side<'_> {
+    /// This less `base`, paired by replication. Twins are the same model, and so cannot differ.
+    pub fn minus(&self, base: &Self, metric: Metric, are_twins: bool, student: &Student) -> Estimate {
+        let Some((own, other)) = self.stats.get(metric).value.zip(base.stats.get(metric).value) else {
+            return Estimate::default();
+        };
+        let pairs = self.group.samples.iter().zip(&base.group.samples);
+        let paired: Moments = pairs
+            .filter_map(|(a, b)| Some(a.value(metric, self.window_s)? - b.value(metric, base.window_s)?))
+            .collect();
+        let Estimate { value, low, high } = Estimate::around(own - other, paired.half_width(own - other, student));
+        let [above, below] = [self, base].map(|side| if are_twins { 0.0 } else { side.unseen(metric) });
+        Estimate {
+            value,
+            low: low.map(|low| low.min(own - other - below)),
+            high: high.map(|high| high.max(own - other + above)),
+        }
+    }
+
+    /// How much higher a rate may be whose bursts few replications saw. Pairing says nothing about those.
+    fn unseen(&self, metric: Metric) -> f64 {
+        let is_rate = [Metric::RejectionRate, Metric::ErrorRate].contains(&metric);
+        let seen = self.group.ratio(metric, self.window_s).with_total;
+        let is_rare = seen < FEWEST_REPLICATIONS_WITH_EVENTS.min(self.group.samples.len() as u32);
+        let Estimate { value, high, .. } = self.stats.get(metric);
+        high.zip(value).filter(|_| is_rate && is_rare).map_or(0.0, |(high, value)| high - value)
     }
 }

@@ -3,7 +3,7 @@
 use super::{
     Estimate, LatencyCurves, LimitStats, Metric, Recovery, Replication, Stats, Summary, TimePart, TimeSeries,
     diagnosis::Diagnosis,
-    group::{Group, PooledGroup},
+    group::{Group, PooledGroup, Side},
     interval::{Moments, Ratio, Student},
     recorder::LimitSample,
     series::SeriesRecorder,
@@ -153,12 +153,19 @@ impl Pooled {
         sums.into_iter().zip(&self.groups).map(of_group).collect()
     }
 
+    fn stats_of(&self, group: &PooledGroup, burst: f64, student: &Student) -> Stats {
+        // A burst falls on each group by its share of the traffic.
+        let share = group.tally.counts.offered() as f64 / self.offered().max(1) as f64;
+        group.stats(self.window_s, (burst * share).max(3.0), student)
+    }
+
     pub fn summary(&self, model: &Model) -> Summary {
-        let (student, burst) = (Student::two_sided_95(), self.burst(model));
+        let (student, burst, unseen) = (Student::two_sided_95(), self.burst(model), self.diagnosis.unseen_share(model));
         let mut stats = self.groups.iter().zip(self.time_parts(model)).map(|(group, time)| {
-            // A burst falls on each group by its share of the traffic.
-            let share = group.tally.counts.offered() as f64 / self.offered().max(1) as f64;
-            Stats { time, ..group.stats(self.window_s, (burst * share).max(3.0), &student) }
+            let mut stats = Stats { time, ..self.stats_of(group, burst, &student) };
+            // At worst, every request during an event that was hardly seen is an error.
+            stats.error_rate.high = stats.error_rate.high.map(|high| (high + unseen).min(1.0));
+            stats
         });
         let limits = model.limits.all.iter().zip(&self.limits);
         let events = model.event_names.iter().zip(&self.recoveries).map(|(name, (counts, seconds))| {
@@ -180,7 +187,7 @@ impl Pooled {
         };
         let found = self.diagnosis.warnings(model, &summary, &self.groups);
         summary.warnings.extend(found);
-        summary.slos = verdict::judge(model, &summary);
+        summary.slos = verdict::judge(model, &summary, unseen);
         summary
     }
 
@@ -215,8 +222,13 @@ impl Pooled {
         (baseline, base_model): (&Self, &Model),
     ) -> (Deltas, [BTreeMap<String, Deltas>; 2]) {
         let student = Student::two_sided_95();
+        let (bursts, are_twins) = ([self.burst(model), baseline.burst(base_model)], model == base_model);
         let difference = |own: usize, base: usize| {
-            Deltas::from(self.groups[own].minus(&baseline.groups[base], [self.window_s, baseline.window_s], &student))
+            let [own, base] = [(self, own, bursts[0]), (baseline, base, bursts[1])].map(|(pooled, group, burst)| {
+                let group = &pooled.groups[group];
+                Side { group, window_s: pooled.window_s, stats: pooled.stats_of(group, burst, &student) }
+            });
+            Deltas::from(Metric::ALL.map(|metric| (metric, own.minus(&base, metric, are_twins, &student))))
         };
         let named_groups = |model: &Model| -> [BTreeMap<String, usize>; 2] {
             let sources = model.sources.iter().map(|source| source.name.clone());

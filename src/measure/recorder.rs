@@ -65,6 +65,8 @@ pub(crate) struct Recorder<'a> {
     recoveries: Vec<(usize, Option<Span>)>,
     /// By event name.
     beginnings: Vec<u64>,
+    /// Whether an event that passes covers most of the last slice, which then cannot show a collapse.
+    ends_in_event: bool,
 }
 
 /// One replication, reduced to what the pooled result needs.
@@ -101,6 +103,7 @@ impl<'a> Recorder<'a> {
             series: with_series.then(|| SeriesRecorder::new(model)),
             recoveries: Vec::new(),
             beginnings: vec![0; model.event_names.len()],
+            ends_in_event: false,
         }
     }
 
@@ -140,6 +143,8 @@ impl<'a> Recorder<'a> {
     pub fn event_began(&mut self, event: usize, now: Time, end: Option<Time>) {
         let event = &self.model.events[event];
         self.beginnings[event.name] += 1;
+        let (duration, slice) = (self.model.plan.duration.0, self.model.plan.window().0 / SLICES as u64);
+        self.ends_in_event |= end.is_some_and(|end| end.0.min(duration) > now.0.max(duration - slice) + slice / 2);
         if let Some(series) = &mut self.series {
             series.add_period(|| Period {
                 event: self.model.event_names[event.name].clone(),
@@ -202,7 +207,8 @@ impl<'a> Recorder<'a> {
             .iter()
             .enumerate()
             .map(|(i, meter)| LimitSample { readings: [first[i], last[i]], meter: (*meter).clone() });
-        let trend = Trend::of(&self.slices);
+        let mut trend = Trend::of(&self.slices);
+        trend.has_collapsed &= !self.ends_in_event;
         // A backlog can clear for a moment before the retries bring it back for good.
         if let Some((_, after)) = self.recoveries.last_mut().filter(|_| trend.has_collapsed) {
             *after = None;

@@ -79,8 +79,9 @@ fn has_collapsed(slices: &[Slice]) -> bool {
     let ended = |at: &Slice| at.totals.outcomes.iter().sum::<u64>();
     let best = slices.windows(2).map(|pair| ok(&pair[1]) - ok(&pair[0])).max().unwrap_or(0);
     let (before, end) = (&slices[SLICES - 1], &slices[SLICES]);
-    // Where nothing has ever finished, a queue may only mean that the work is longer than the run.
-    let waiting: u64 = before.readings.iter().map(|reading| u64::from(reading.waiting)).filter(|_| ok(end) > 0).sum();
-    let asked = ended(end) - ended(before) + waiting;
+    let waiting = |at: &Slice| at.readings.iter().map(|reading| u64::from(reading.waiting)).sum::<u64>();
+    // Work may simply be longer than a slice, so only a queue that was there and has grown counts as unserved.
+    let unserved = if ok(end) > 0 { waiting(end).saturating_sub(waiting(before)).min(waiting(before)) } else { 0 };
+    let asked = ended(end) - ended(before) + unserved;
     asked >= 20 && 4 * (ok(end) - ok(before)) <= best.min(asked)
 }

@@ -1,25 +1,28 @@
 //! SLOs against what was measured.
 
-use super::{Estimate, SloResult, Summary, TargetResult, Verdict};
+use super::{Estimate, Metric, SloResult, Summary, TargetResult, Verdict};
 use crate::model::{Model, Slo};
 use std::collections::BTreeMap;
 
-fn verdict(measured: Estimate, target: f64, is_unstable: bool) -> Verdict {
+fn verdict(measured: Estimate, target: f64, is_in_doubt: bool) -> Verdict {
     match measured.low.zip(measured.high) {
         Some((low, _)) if low > target => Verdict::Missed,
-        Some((_, high)) if high <= target && !is_unstable => Verdict::Met,
+        Some((_, high)) if high <= target && !is_in_doubt => Verdict::Met,
         _ => Verdict::Unclear,
     }
 }
 
-pub(super) fn judge(model: &Model, summary: &Summary) -> BTreeMap<String, SloResult> {
+/// `unseen` is the share of time under random events whose effect is not yet known.
+pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<String, SloResult> {
     let is_unstable = summary.has_warning("unstable");
     let judge_one = |slo: &Slo| {
         let request = slo.request.map(|request| model.request_names[request].clone());
         let stats = request.as_ref().map_or(&summary.total, |name| &summary.requests[name]);
         let targets = slo.targets.iter().map(|&(metric, target)| {
             let measured = stats.get(metric);
-            TargetResult { metric, target, measured, verdict: verdict(measured, target, is_unstable) }
+            // The error rate's interval allows for them, but no interval can say how slow they would be.
+            let is_blind = metric != Metric::ErrorRate && unseen > 0.1 * metric.share_beyond().unwrap_or(0.01);
+            TargetResult { metric, target, measured, verdict: verdict(measured, target, is_unstable || is_blind) }
         });
         let targets: Vec<TargetResult> = targets.collect();
         let verdict = targets.iter().map(|target| target.verdict).max().unwrap_or(Verdict::Unclear);

@@ -12,7 +12,7 @@ use std::{collections::BTreeSet, ops::Range};
 const MOST_OCCURRENCES: f64 = 1e6;
 
 /// Something that begins and may end. A random event on a server is one of these for each instance.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Event {
     /// An index into `Model::event_names`.
     pub name: usize,
@@ -23,13 +23,13 @@ pub(crate) struct Event {
     pub action: Action,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum When {
     At(Time),
     Every(Distribution),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Action {
     Crash(Range<usize>),
     CrashDaemon(usize),
@@ -63,6 +63,15 @@ impl Action {
 }
 
 impl Event {
+    /// For one that comes at random: how often it is expected to begin in `duration`, and the share of that
+    /// time for which it is in force.
+    pub fn frequency(&self, duration: Time) -> Option<(f64, f64)> {
+        let When::Every(gap) = &self.when else { return None };
+        let (gap, duration) = (gap.mean().seconds(), duration.seconds());
+        let length = self.lasts.as_ref().map_or(duration, |lasts| lasts.mean().seconds().min(duration));
+        Some((duration / (gap + length), length / (gap + length)))
+    }
+
     /// Whether its times differ between replications.
     pub fn is_random(&self) -> bool {
         matches!(self.when, When::Every(_)) || !matches!(self.lasts, None | Some(Distribution::Constant(_)))

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 const MOST_INSTANCES: usize = 10_000;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Fleet {
     pub servers: Vec<Server>,
     /// By server name, then number.
@@ -17,7 +17,7 @@ pub(crate) struct Fleet {
     names: BTreeMap<String, Named>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Server {
     pub name: String,
     pub instances: Range<usize>,
@@ -25,13 +25,13 @@ pub(crate) struct Server {
     pub cores: Option<u32>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Instance {
     pub name: String,
     pub server: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Daemon {
     pub name: String,
     pub retain: Span,

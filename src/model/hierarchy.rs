@@ -8,7 +8,7 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Hierarchy {
     /// The container, then each limited application followed by its groups.
     pub levels: Vec<Level>,
@@ -18,7 +18,7 @@ pub(crate) struct Hierarchy {
 }
 
 /// The container, a limited application or a URL group.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Level {
     /// What follows the instance in its limit's name: "", "/shop" or "/shop/pdf".
     pub suffix: String,
@@ -31,7 +31,7 @@ pub(crate) struct Level {
     pub queue: QueueSize,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct App {
     pub name: String,
     /// Without a closing slash, so the root is empty.

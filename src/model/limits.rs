@@ -31,7 +31,7 @@ pub(crate) enum Activity {
     Backoff,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Limits {
     /// Each container's levels and its connections; then schedule queues, pools and CPUs.
     pub all: Vec<Limit>,
@@ -44,14 +44,14 @@ pub(crate) struct Limits {
     pub cpus: Vec<u32>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Limit {
     pub name: String,
     /// The part for time spent waiting here, which a server's instances have in common.
     pub part: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Pool {
     pub name: String,
     pub size: u32,

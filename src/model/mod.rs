@@ -38,14 +38,19 @@ use crate::{
     units::{Span, Time},
 };
 
+use std::collections::BTreeMap;
+
 /// Stands for "no such index" where an `Option` would make a hot record larger.
 pub(crate) const NONE: u32 = u32::MAX;
 
 /// The most requests that one command may be expected to simulate.
 pub(crate) const MOST_REQUESTS: f64 = 1e12;
 
+/// Each has histograms in every replication under way.
+const MOST_REQUEST_TYPES: usize = 20_000;
+
 /// Everything that a replication needs, shared by all of them.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Model {
     pub plan: Plan,
     pub fleet: Fleet,
@@ -68,7 +73,7 @@ pub(crate) struct Model {
 }
 
 /// The `[run]` table with its defaults filled in.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Plan {
     pub duration: Time,
     pub warmup: Time,
@@ -101,6 +106,10 @@ impl Model {
 
     fn resolve(scenario: &Scenario) -> Result<Self, Refusal> {
         let spec = scenario.spec()?;
+        if spec.requests.len() > MOST_REQUEST_TYPES {
+            let cause = format!("{} request types are over the limit of {MOST_REQUEST_TYPES}", spec.requests.len());
+            return Err(Fault::new("requests", cause, "merge the rare ones, or give service times in a trace").into());
+        }
         let mut warnings = scenario.warnings().to_vec();
         let fleet = Fleet::build(&spec)?;
         let hierarchies = spec.servers.iter().map(|(name, server)| Hierarchy::build(name, server, &mut warnings));
@@ -143,6 +152,18 @@ impl Model {
     /// The requests that one replication is expected to send.
     pub fn expected_requests(&self) -> f64 {
         self.sources.iter().map(|source| source.expected).sum()
+    }
+
+    /// By event name, for those that come at random: `Event::frequency` over all their instances.
+    pub fn event_frequencies(&self) -> BTreeMap<usize, (f64, f64)> {
+        let mut sums = BTreeMap::new();
+        for (name, (count, share)) in
+            self.events.iter().filter_map(|event| Some((event.name, event.frequency(self.plan.duration)?)))
+        {
+            let sum: &mut (f64, f64) = sums.entry(name).or_default();
+            *sum = (sum.0 + count, sum.1 + share);
+        }
+        sums
     }
 
     /// The container of an instance, if it has one.
@@ -188,7 +209,9 @@ impl Plan {
             warmup: Time::ZERO + run.warmup,
             replications,
             precision: run.precision.map(|share| share.0),
-            max_replications: run.max_replications.map_or(replications.max(1000), |count| count.0),
+            max_replications: run
+                .max_replications
+                .map_or(replications.max(if run.precision.is_some() { 1000 } else { 10_000 }), |count| count.0),
             seed: run.seed.unwrap_or(1),
             load,
         })

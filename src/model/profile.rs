@@ -3,10 +3,10 @@
 use crate::units::{Span, Time};
 
 /// The stretches with any load, in order. Times are in nanoseconds, and counts in expected arrivals.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Profile(Vec<Stretch>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Stretch {
     start: f64,
     count_before: f64,

@@ -16,7 +16,7 @@ const MOST_DEPTH: usize = 16;
 const MOST_STEPS: f64 = 1e7;
 
 /// A salt names its step, so that each step's draws are its own whatever else the request does.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Instruction {
     Delay {
         time: Distribution,
@@ -49,7 +49,7 @@ pub(crate) enum Instruction {
     End,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Call {
     pub target: Target,
     pub patience: Patience,
@@ -58,7 +58,7 @@ pub(crate) struct Call {
     pub next: u32,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Target {
     Route(u32),
     Queue(u32),
@@ -69,7 +69,7 @@ pub(crate) enum Target {
 }
 
 /// How a client or a caller treats slow and bad outcomes.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Patience {
     /// An index into `Program::timeouts`.
     pub timeout: Option<u32>,
@@ -84,7 +84,7 @@ pub(crate) struct Timeout {
     pub of_pool: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Program {
     pub instructions: Vec<Instruction>,
     pub choices: IndexSet<Vec<u32>>,

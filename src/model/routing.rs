@@ -56,14 +56,14 @@ impl App {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Routing {
     pub contexts: IndexMap<String, Context>,
     pub farms: Vec<Farm>,
     pub routes: IndexSet<Route>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Context {
     pub farm: u32,
     /// Each server that deploys it, with the index of its application there.
@@ -71,7 +71,7 @@ pub(crate) struct Context {
 }
 
 /// The instances that deploy a context. Contexts on the same servers have one farm.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Farm {
     /// Each instance, with its server's place in `Route::levels`.
     pub members: Vec<(u32, u32)>,

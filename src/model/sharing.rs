@@ -13,7 +13,7 @@ use indexmap::{IndexMap, IndexSet};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A schedule queue and the deployments that serve it.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct ScheduleQueue {
     /// Its limit name, such as `ctm/orders@ejb-1`.
     pub name: String,
@@ -28,7 +28,7 @@ pub(crate) struct ScheduleQueue {
     pub sharers: Vec<Sharer>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Sharer {
     pub instance: usize,
     pub app: String,

@@ -61,7 +61,7 @@ impl Metric {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Slo {
     pub name: String,
     /// An index into the request types; `None` for all.

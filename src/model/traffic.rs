@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 /// By the name of their traffic.
 pub(super) type Traces = BTreeMap<String, Arc<Trace>>;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Source {
     pub name: String,
     pub arrivals: Arrivals,
@@ -24,7 +24,7 @@ pub(crate) struct Source {
     pub cv: f64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum Arrivals {
     /// The gaps have a mean of 1, and the profile stretches them.
     Open {
@@ -43,7 +43,7 @@ pub(crate) enum Arrivals {
 }
 
 /// The requests of one type from one source.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Flow {
     pub source: u32,
     pub request: u32,
@@ -225,6 +225,14 @@ fn unknown_in_trace(request: &str, names: &[&str]) -> Error {
 
 fn rows_in_time(name: &str, trace: &Trace, plan: &Plan, warnings: &mut Vec<Warning>) -> usize {
     let kept = trace.rows.partition_point(|row| Time::ZERO + replayed(row.at, plan.load) <= plan.duration);
+    let uncounted = trace.rows.partition_point(|row| Time::ZERO + replayed(row.at, plan.load) < plan.warmup);
+    if 4 * uncounted > kept {
+        let message = format!(
+            "{uncounted} of the {kept} rows of traffic.{name}.trace arrive in the warm-up, and are not counted. A higher \
+             run.load moves more of them there. Shorten run.warmup."
+        );
+        warnings.push(Warning::new("trace_in_warmup", message));
+    }
     if kept < trace.rows.len() {
         let message = format!(
             "{} of the {} rows of traffic.{name}.trace come after the duration of {}, and are dropped. \

@@ -1,6 +1,6 @@
 //! Values that replace the file's own, each of which remembers where it was written.
 
-use super::{Fault, FaultKind, Scenario, path};
+use super::{Fault, FaultKind, MOST_BYTES, Scenario, path};
 use crate::error::{Error, Place, Result, Warning, nearest, suggest};
 use std::sync::Arc;
 use toml::{Table, Value};
@@ -92,6 +92,11 @@ impl Scenario {
         // Without the other variants, so that a thousand of them do not make a million copies.
         let mut bare = self.clone();
         Arc::make_mut(&mut bare.table).remove("variants");
+        let count = self.variant_names().len();
+        if count > 1 && count * bare.table.to_string().len() > MOST_BYTES as usize {
+            let cause = format!("{count} variants of a scenario of this size are over the limit of 10 MB in all");
+            return Err(self.explain(Fault::new("variants", cause, "keep fewer, or sweep the values")));
+        }
         let apply = |name: String| {
             let mut variant = bare.clone();
             variant.apply_variant_of(self, &name).map(|()| (name, variant))

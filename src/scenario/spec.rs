@@ -67,7 +67,7 @@ pub(crate) struct Run {
     pub replications: Option<Count<1, MOST_REPLICATIONS>>,
     /// Adds replications until the SLOs' intervals (else p99's) are within this share of the value.
     pub precision: Option<Share>,
-    /// The most replications that `precision` may ask for. Default 1000.
+    /// The most replications that `precision` and searches may ask for. Default 1000 with precision, else 10000.
     pub max_replications: Option<Count<1, MOST_REPLICATIONS>>,
     /// Picks the random numbers. Default 1.
     pub seed: Option<u64>,
@@ -183,7 +183,7 @@ pub(crate) struct Bean {
 }
 
 /// How Web requests are spread over instances.
-#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Balancer {
     /// How the next instance is picked. Default "round_robin".

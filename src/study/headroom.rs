@@ -6,9 +6,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result, Warning},
-    measure::Pooled,
-    model::Model,
+    measure::{Pooled, Verdict},
+    model::{Arrivals, Model, replayed},
     scenario::Scenario,
+    units::Span,
 };
 
 /// How far from the scenario's own load the search goes, in doublings.
@@ -26,6 +27,7 @@ struct Probe {
 struct Search<'a> {
     lab: Lab<'a>,
     scenario: &'a Scenario,
+    present: &'a Model,
     probes: Vec<Probe>,
     /// The lowest load that could not be simulated, and why.
     obstacle: Option<(f64, Error)>,
@@ -36,12 +38,24 @@ fn three_digits(load: f64) -> f64 {
 }
 
 impl Search<'_> {
+    /// A trace shrinks with the load. The measured stretch shrinks with it, so that the same rows count.
+    fn model_at(&self, load: f64) -> Result<Model> {
+        let (mut scenario, plan) = (self.scenario.clone(), &self.present.plan);
+        scenario.set_from("run", "run.load", load.into())?;
+        let has_trace = self.present.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
+        for (path, time) in [("run.warmup", plan.warmup), ("run.duration", plan.duration)] {
+            if has_trace && scenario.get(path).is_some() {
+                scenario.set_from("run", path, replayed(Span(time.0), load / plan.load).to_string().into())?;
+            }
+        }
+        runnable(&scenario)
+    }
+
     /// Whether `load` meets every SLO.
     fn probe(&mut self, load: f64) -> bool {
-        let mut scenario = self.scenario.clone();
-        let model = scenario.set_from("run", "run.load", load.into()).and_then(|()| runnable(&scenario));
+        let model = self.model_at(load);
         match model
-            .and_then(|model| Ok(Probe { load, trial: Trial::hold(self.lab, &model, Effort::Confirm, false)?, model }))
+            .and_then(|model| Ok(Probe { load, trial: Trial::hold(self.lab, &model, Effort::Resolve, false)?, model }))
         {
             Ok(probe) => {
                 let is_met = probe.trial.is_met();
@@ -55,8 +69,26 @@ impl Search<'_> {
         }
     }
 
+    /// Warns unless a load 3% above `met` clearly fails.
+    fn doubt_above(&mut self, met: f64) -> Option<Warning> {
+        let above = three_digits(1.03 * met);
+        let fails = |probe: &Probe| {
+            let summary = &probe.trial.summary;
+            probe.load <= above && (summary.verdict() == Some(Verdict::Missed) || summary.has_warning("unstable"))
+        };
+        if !self.probes.iter().any(|probe| fails(probe) || probe.load == above) {
+            self.probe(above);
+        }
+        let message = format!(
+            "A load of {above} does not clearly miss an SLO either, so the headroom may be more than 3% greater. \
+             Raise run.duration or run.replications."
+        );
+        (!self.probes.iter().any(fails)).then(|| Warning::new("imprecise", message))
+    }
+
     /// A load that meets the SLOs and a higher one that does not, as far as there are such.
-    fn bracket(&mut self, present: &Model) -> (Option<f64>, Option<f64>) {
+    fn bracket(&mut self) -> (Option<f64>, Option<f64>) {
+        let present = self.present;
         let (mut load, mut met, mut broken) = (present.plan.load, None, None);
         for _ in 0..=MOST_DOUBLINGS {
             *if self.probe(load) { &mut met } else { &mut broken } = Some(load);
@@ -75,8 +107,8 @@ impl Search<'_> {
 pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
     let present = runnable(scenario)?;
     trial::require_slos(scenario, &present)?;
-    let mut search = Search { lab, scenario, probes: Vec::new(), obstacle: None };
-    let (mut met, mut broken) = search.bracket(&present);
+    let mut search = Search { lab, scenario, present: &present, probes: Vec::new(), obstacle: None };
+    let (mut met, mut broken) = search.bracket();
     while let Some((low, high)) = met.zip(broken) {
         let middle = three_digits((low * high).sqrt());
         if high / low < RESOLUTION || middle <= low || middle >= high {
@@ -84,15 +116,15 @@ pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
         }
         *if search.probe(middle) { &mut met } else { &mut broken } = Some(middle);
     }
+    let mut warnings = Vec::from_iter(met.zip(broken).and_then(|(load, _)| search.doubt_above(load)));
 
     let Search { mut probes, obstacle, .. } = search;
     probes.sort_by(|a, b| a.load.total_cmp(&b.load));
     let Some(answer) = probes.iter().find(|probe| met.is_none_or(|load| probe.load == load)) else {
         return Err(obstacle.map_or_else(|| Error::unfinished("no load could be simulated"), |(_, error)| error));
     };
-    let beyond = probes.iter().find(|probe| met.is_none_or(|load| probe.load > load));
+    let beyond = probes.iter().find(|probe| met.is_none_or(|load| probe.load > load) && !probe.trial.is_met());
     let binding = beyond.and_then(|probe| trial::binding([(&BASE.into(), &probe.trial.summary)]));
-    let mut warnings = Vec::new();
     if let Some((load, error)) = obstacle.filter(|(load, _)| Some(*load) == broken && met.is_some()) {
         let message =
             format!("A load of {load} could not be simulated, so the headroom may be greater: {}", error.cause());

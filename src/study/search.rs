@@ -54,6 +54,14 @@ impl<'a> Search<'a> {
         best.map(|(place, shortfall)| (place.clone(), *shortfall))
     }
 
+    /// The places known to be feasible, the cheapest first.
+    pub fn feasible(&self) -> Vec<Place> {
+        let mut places: Vec<Place> =
+            self.known.iter().filter(|(_, shortfall)| **shortfall == 0.0).map(|(place, _)| place.clone()).collect();
+        places.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
+        places
+    }
+
     /// The cheapest feasible place that can be reached from these starts and from what is known.
     pub fn minimise(&mut self, starts: &[Place]) -> Option<Place> {
         let feasible = |search: &Self| search.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(place, _)| place);
@@ -120,6 +128,18 @@ impl<'a> Search<'a> {
                 if steps <= f64::from(place[payer])
                     && self.at(&with(&higher, payer, place[payer] - steps as u32)) == 0.0
                 {
+                    return;
+                }
+            }
+        }
+        // One more server can let every limit on each of them fall.
+        let dearest = self.axes[order[0]].step_cost;
+        for &axis in &order {
+            let higher = with(place, axis, place[axis] + 1);
+            let is_worth_trying = 2.0 * self.axes[axis].step_cost >= dearest && place[axis] < self.axes[axis].last;
+            if is_worth_trying && self.at(&higher) == 0.0 {
+                let lowered = self.shrink(higher, Some(axis), 8);
+                if self.cost(&lowered) < budget {
                     return;
                 }
             }

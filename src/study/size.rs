@@ -120,7 +120,14 @@ impl Sizer<'_> {
                 }
             }
         }
-        None
+        // The cheap places all passed by luck. Try ever dearer ones, rather than say that nothing fits.
+        let known = search.feasible();
+        let ranks = std::iter::successors(Some(0), |rank| Some(2 * rank + 1)).take_while(|&rank| rank < known.len());
+        ranks.map(|rank| &known[rank]).chain(known.last()).zip(2 + MOST_CONFIRMATIONS..).find_map(|(place, fresh)| {
+            let confirmed =
+                self.examine(place, Effort::Confirm, fresh).ok().filter(|confirmed| confirmed.shortfall() == 0.0)?;
+            Some((place.clone(), confirmed, (0..place.len()).map(|axis| self.step_down(place, axis).0).collect()))
+        })
     }
 
     fn warnings(&self, place: &Place, examined: &Examination, feasible: bool) -> Vec<Warning> {

@@ -19,7 +19,14 @@ pub(super) enum Effort {
     Examine,
     /// For an answer: the same, and more patience with a near thing.
     Confirm,
+    /// For the edge that `headroom` closes in on, where every near thing moves the answer.
+    Resolve,
 }
+
+/// The requests that one trial may take beyond its patience, where its replications are short.
+const BUDGET: f64 = 1e7;
+/// A random event must be expected this often before its effect is trusted.
+const FEWEST_EVENTS: f64 = 30.0;
 
 pub(super) struct Trial {
     pub pooled: Pooled,
@@ -38,12 +45,19 @@ impl Trial {
     pub fn hold(lab: Lab, model: &Model, effort: Effort, with_series: bool) -> Result<Self> {
         let most = most_replications(model).max(2);
         let usual = model.plan.replications.max(5).min(most);
-        let (fewest_to_miss, fewest_to_meet, patience) = match effort {
-            Effort::Glance => (2, 2, 0),
-            Effort::Screen => (2, 4, 8),
-            Effort::Examine => (usual, usual, 8),
-            Effort::Confirm => (usual, usual, 32),
+        let frequencies = model.event_frequencies().into_values().filter(|(_, share)| *share > 1e-4);
+        let for_events =
+            frequencies.map(|(count, _)| (FEWEST_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(most);
+        let in_budget = (BUDGET / model.expected_requests()) as u32;
+        // The benefit of the doubt is in standard errors.
+        let (fewest_to_miss, fewest_to_meet, patience, benefit) = match effort {
+            Effort::Glance => (2, 2, 2, 0.0),
+            Effort::Screen => (2, for_events.max(4), 8 * usual, 1.0),
+            Effort::Examine => (usual, for_events.max(usual), 8 * usual, 1.0),
+            Effort::Confirm => (usual, for_events.max(usual), 32 * usual, 2.0),
+            Effort::Resolve => (usual, for_events.max(usual), in_budget.max(32 * usual), 2.5),
         };
+        let patience = if effort == Effort::Glance { patience } else { patience.max(4 * for_events) };
         let (mut pooled, mut count) = (Pooled::new(model), fewest_to_miss);
         loop {
             lab.extend(model, &mut pooled, count, with_series)?;
@@ -52,18 +66,19 @@ impl Trial {
             // A target that is far from being missed needs only samples, however short the replications are.
             let lacks_samples =
                 doubts().all(|target| target.measured.value.is_some_and(|value| value < target.target / 2.0));
-            let cap = if lacks_samples && patience > 0 { most } else { most.min(usual * patience) };
+            let cap =
+                most.min(if lacks_samples && effort != Effort::Glance { patience.max(in_budget) } else { patience });
             let is_settled = match summary.verdict() {
                 Some(Verdict::Met) => count >= fewest_to_meet,
                 Some(Verdict::Unclear) => {
-                    summary.has_warning("unstable") || doubts().any(|target| is_hopeless(target, count, cap))
+                    summary.has_warning("unstable") || doubts().any(|target| is_hopeless(target, count, cap, benefit))
                 }
                 _ => true,
             };
             if is_settled || count >= cap {
                 return Ok(Self { pooled, summary });
             }
-            count = (2 * count).min(cap);
+            count = (2 * count).min(if count < fewest_to_meet { fewest_to_meet } else { cap }).min(cap);
         }
     }
 
@@ -72,14 +87,14 @@ impl Trial {
     }
 }
 
-/// Whether the target would stay unclear at `cap` replications even if its estimate fell by a standard error.
-fn is_hopeless(target: &TargetResult, count: u32, cap: u32) -> bool {
+/// Whether the target would stay unclear at `cap` replications even if its estimate fell by `benefit` standard errors.
+fn is_hopeless(target: &TargetResult, count: u32, cap: u32, benefit: f64) -> bool {
     let measured = target.measured;
     let (Some(value), Some((low, high))) = (measured.value, measured.low.zip(measured.high)) else {
         return count >= 16;
     };
     let standard_error = (high - low) / if count > 2 { 4.5 } else { 12.0 };
-    let at_cap = value - standard_error + 2.0 * standard_error * (f64::from(count) / f64::from(cap)).sqrt();
+    let at_cap = value - benefit * standard_error + 2.0 * standard_error * (f64::from(count) / f64::from(cap)).sqrt();
     target.target == 0.0 || at_cap > target.target
 }
 

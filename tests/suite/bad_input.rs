@@ -76,6 +76,7 @@ fn every_bad_value_and_every_limit_gets_a_message() {
         ("traffic.users={trace='gone.csv'}", 2, "no file"),
         ("traffic.users={users=900000000,think='1h'}", 3, "traffic.users.users"),
         ("traffic.users={users=20,think='0s'}", 3, "traffic.users.think"),
+        ("traffic.users={users=20,think='1us'}", 3, "traffic.users.think"),
         ("traffic.users={users=20,think='0s'} requests.page.service=0s", 2, "clock would never advance"),
         ("events.e={every='0s',for='0s',crash='web'}", 2, "stop the clock"),
         ("events.e={every='1ns',for='0s',crash='web'}", 2, "limit of a million"),
@@ -96,6 +97,8 @@ fn every_bad_value_and_every_limit_gets_a_message() {
     }
     sandbox.write("big.toml", "#".repeat(10_000_001));
     sandbox.run("check big.toml").fails(2, &["10 MB"]);
+    sandbox.write("types.toml", (0..20_001).map(|n| format!("requests.r{n}.service = '1s'\n")).collect::<String>());
+    sandbox.run("check types.toml").fails(2, &["limit of 20000"]);
     sandbox.run("run gone.toml").fails(2, &["cannot read gone.toml"]);
     sandbox.run("run s.toml --variant peak").fails(2, &["no variant named"]);
 }

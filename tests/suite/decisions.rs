@@ -128,6 +128,45 @@ fn headroom_is_within_three_percent_of_the_exact_load() {
 }
 
 #[test]
+fn headroom_resolves_rare_rejections_in_short_runs() {
+    let at = |load: f64| Mmck { threads: 1, queue: 3, rate: load, service: 0.1 };
+    let exact = bisect(0.01, 10.0, |load| at(load).rejection_rate() <= 0.001);
+    let headroom =
+        Sandbox::with(&(at(1.0).scenario("duration = '10m'") + "slos.s.error_rate = '0.1%'")).json("headroom s.toml");
+    assert!((headroom["load"].as_f64().unwrap() / exact - 1.0).abs() < 0.03, "{} against {exact}", headroom["load"]);
+}
+
+#[test]
+fn headroom_counts_the_same_rows_of_a_trace_at_every_load() {
+    // Rows a second apart each take 100 ms, but in one burst they are 200 ms apart: so the load can double.
+    let times = (0..100).map(f64::from).chain((1..5).map(|n| 15.0 + 0.2 * f64::from(n)));
+    let sandbox = Sandbox::with(
+        "run.warmup = '10s'\nservers.web.max_threads = 1\nrequests.r = { url = '/', service = '100ms' }
+        traffic.t.trace = 't.csv'\nslos.s = { p99 = '100ms', error_rate = '50%' }",
+    );
+    sandbox.write("t.csv", times.fold("time_s\n".to_owned(), |text, time| text + &format!("{time}\n")));
+    let headroom = sandbox.json("headroom s.toml");
+    assert_eq!((&headroom["load"], &headroom["result"]["total"]["offered"]), (&2.0.into(), &940.into()));
+}
+
+#[test]
+fn size_trades_one_more_server_for_less_of_everything_on_each() {
+    let ranges = "'servers.web.count' = { from = 2, to = 7 }\n'servers.web.max_threads' = { from = 2, to = 9 }\n'pools.db.size' = { from = 2, to = 6 }";
+    let sandbox = Sandbox::with(&format!(
+        "run.duration = '1m'\nservers.web = {{ count = 2, max_threads = 20, default_queue = 10 }}\npools.db.size = 10
+        requests.r = {{ url = '/', steps = [{{ delay = '20ms' }}, {{ pool = 'db', service = {{ dist = 'exponential', mean = '100ms' }} }}] }}
+        traffic.t.rate = '100/s'\nslos.s.p99 = '700ms'\n[size.vary]\n{ranges}\n[sweep]\n{ranges}"
+    ));
+    let cost = |point: &Value| {
+        point["settings"].as_object().unwrap().values().map(|value| value.as_u64().unwrap()).sum::<u64>()
+    };
+    let sweep = sandbox.json("sweep s.toml");
+    let met =
+        sweep["points"].as_array().unwrap().iter().filter(|point| point["result"]["slos"]["s"]["verdict"] == "met");
+    assert_eq!(Some(cost(&sandbox.json("size s.toml"))), met.map(cost).min());
+}
+
+#[test]
 fn headroom_says_no_where_the_work_alone_is_too_slow() {
     let scenario = Mmck { threads: 8, queue: 8, rate: 20.0, service: 1.0 }.scenario(RUN) + SLO;
     let headroom = Sandbox::with(&scenario).run("headroom s.toml --json --no-plots").fails(1, &[]).json();

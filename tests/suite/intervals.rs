@@ -72,3 +72,30 @@ fn precision_adds_replications_until_the_interval_is_tight() {
     let capped = sandbox.json("run s.toml --set run.max_replications=12");
     assert_eq!((&capped["replications"], warning_codes(&capped)), (&12.into(), vec!["imprecise"]));
 }
+
+#[test]
+fn an_outage_too_rare_to_be_seen_keeps_the_slo_from_being_met() {
+    let outage = "events.e = { every = { dist = 'exponential', mean = '2h' }, for = '2m', crash = 'web' }
+        slos = { errors.error_rate = '0.1%', latency = { p99 = '1s', error_rate = '50%' } }\nsweep.'run.seed' = { from = 1, to = 30 }";
+    let scenario = Mmck { threads: 8, queue: 50, rate: 10.0, service: 0.1 }.scenario("duration = '10m'") + outage;
+    for point in Sandbox::with(&scenario).json("sweep s.toml")["points"].as_array().unwrap() {
+        assert!(
+            ["errors", "latency"].iter().all(|slo| point["result"]["slos"][slo]["verdict"] != "met"),
+            "{}",
+            point["settings"]
+        );
+    }
+}
+
+#[test]
+fn a_difference_in_rare_rejections_is_not_taken_for_none() {
+    let exact = Mmck { threads: 8, queue: 70, rate: 72.0, service: 0.1 };
+    let sandbox = Sandbox::with(
+        &(exact.scenario("duration = '1m'") + "variants = { now = {}, longer.'servers.web.default_queue' = 1000 }"),
+    );
+    let covered = (1..=20).filter(|seed| {
+        let comparison = sandbox.json(&format!("compare s.toml --set run.seed={seed}"));
+        comparison["differences"]["longer"]["total"]["rejection_rate"]["low"].as_f64() <= Some(-exact.rejection_rate())
+    });
+    assert!(covered.count() >= 18);
+}

@@ -293,3 +293,19 @@ fn a_request_has_the_same_arrival_and_demands_whatever_the_limits() {
     };
     assert_eq!(demands(2, "{ rate = '8/s' }"), demands(50, "{ rate = '8/s' }"));
 }
+
+#[test]
+fn work_finishes_before_a_call_or_a_pool_is_asked_for_at_the_same_instant() {
+    for (first, second) in [("delay", "call = 'B'"), ("delay", "pool = 'db'"), ("cpu", "pool = 'db'")] {
+        let scenario = bean("ejb", "", "threads = 1, queue = 0")
+            + "servers.web = { max_threads = 9, cores = 9 }\npools.db = { size = 1, queue = 0 }\n"
+            + &format!(
+                "requests.r = {{ url = '/', steps = [{{ {first} = '2s' }}, {{ {second}, steps = [{{ {first} = '1s' }}] }}] }}"
+            );
+        assert_eq!(
+            story(&replay(&scenario, "", "0 1 2").1),
+            ["ok 3 web-1", "ok 4 web-1", "ok 5 web-1"],
+            "{first} {second}"
+        );
+    }
+}

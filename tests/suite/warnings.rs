@@ -24,7 +24,7 @@ fn an_overload_is_unstable_and_its_throughput_is_the_capacity() {
 
 #[test]
 fn slight_and_late_overloads_are_unstable_too() {
-    for traffic in ["rate = '82/s'", "rate = '60/s', profile = [{ at = '9m', load = 2 }]"] {
+    for traffic in ["rate = '80.4/s'", "rate = '82/s'", "rate = '60/s', profile = [{ at = '9m', load = 2 }]"] {
         let summary =
             simulate(&server(8, "'unlimited'", "100ms", &format!("run.duration = '10m'\ntraffic.t = {{ {traffic} }}")));
         assert!(warning_codes(&summary).contains(&"unstable"), "{traffic}");
@@ -104,4 +104,24 @@ fn no_shipped_scenario_is_warned_of_anything_but_its_point() {
         let summary = sandbox.run_args(&["run", file.to_str().unwrap(), "--json", "--no-plots"]).ok().json();
         assert_eq!(warning_codes(&summary), expected, "{file:?}");
     }
+}
+
+#[test]
+fn long_jobs_and_an_outage_at_the_very_end_are_no_collapse() {
+    let batch = "run.duration = '10m'\nservers.web.max_threads = 50\nrequests.r = { url = '/', service = '50s' }
+        traffic.t = { users = 100, think = '1s' }";
+    let outage = |lasts| {
+        server(
+            8,
+            "8",
+            "100ms",
+            &format!(
+                "run.duration = '2m'\ntraffic.t.rate = '20/s'\nevents.e = {{ at = '100s', crash = 'web' {lasts} }}"
+            ),
+        )
+    };
+    assert_eq!(
+        [batch, &outage(", for = '1m'"), &outage("")].map(|text| simulate(text)["collapsed"].clone()),
+        [0, 0, 10]
+    );
 }

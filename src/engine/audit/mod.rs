@@ -129,6 +129,9 @@ fn audit(model: &Model) -> [u64; 5] {
     while engine.take_next().unwrap() {
         steps += 1;
         assert!(steps < 1_000_000, "the run does not end");
+        if !engine.deferred.is_empty() {
+            continue;
+        }
         check(&mut engine, firm);
         let waiting = engine.jobs.iter().filter(|(_, job)| job.is_client && job.state != State::Free).count();
         assert_eq!(waiting as u64, engine.recorder.open_requests(), "a request has no outcome, or two");
@@ -137,6 +140,12 @@ fn audit(model: &Model) -> [u64; 5] {
     let mut pooled = Pooled::new(model);
     pooled.add(model, engine.finish().unwrap());
     let summary = pooled.summary(model);
+    let mut by_shortcut = Pooled::new(model);
+    by_shortcut.add(
+        model,
+        super::simulate(model, 0, Settings { max_in_flight: 100_000, with_series: true, log: None }).unwrap(),
+    );
+    assert_eq!(by_shortcut.summary(model), summary, "the shortcut changes the result");
     let total = &summary.total;
     assert_eq!([total.ok, total.rejected, total.failed, total.timed_out, total.unfinished], outcomes);
     assert_eq!(is_stuck, ["deadlock", "endless_lock", "starved"].iter().any(|code| summary.has_warning(code)));

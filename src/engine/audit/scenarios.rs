@@ -82,7 +82,9 @@ impl Generator {
         }
         for index in 0..4 {
             let url = (!self.one_in(4)).then(|| self.pick(&self.urls.clone()));
-            let steps = self.steps(url.is_some(), 0);
+            // The first is always plain, for the shortcut.
+            let steps =
+                if index == 0 { format!("[{{ delay = {} }}]", self.time(90)) } else { self.steps(url.is_some(), 0) };
             self.line(format!(
                 "[requests.r{index}]\nsteps = {steps}\n{}",
                 url.map_or(String::new(), |url| format!("url = '{url}'"))
@@ -126,7 +128,7 @@ impl Generator {
         self.changes.extend([held.max(1), held + 9].map(|max| format!("'servers.{server}.max_threads' = {max}")));
         let (connections, backlog) = (self.between(1, 12), self.places());
         for optional in [format!("max_connections = {connections}\nbacklog = {backlog}"), "cores = 1".into()] {
-            if self.one_in(2) {
+            if self.one_in(3) {
                 self.line(optional);
             }
         }

@@ -13,11 +13,12 @@ use numbers::Numbers;
 use std::path::Path;
 
 const MOST_BYTES: u64 = 500_000_000;
+const MOST_ROWS: usize = 10_000_000;
 /// How far down the header may be, below a title and notes.
 const MOST_TITLE_LINES: usize = 100;
 
 /// Arrivals in order of time.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Trace {
     pub rows: Vec<Row>,
     /// The request types that the rows name, each with its first use.
@@ -59,13 +60,19 @@ impl Trace {
 
         // One cell cannot always tell 1,234 from 1.234, or March from April, but the whole file often can.
         let (mut numbers, mut dates) = (Numbers::new(sheet.delimiter), Dates::default());
+        let mut count = 0;
         sheet.each_row(|row| {
+            count += 1;
+            if count > MOST_ROWS {
+                let error = Error::input("this row is over the limit of 10 million in a trace");
+                return Err(error.at(row.place(0)).fix("keep a shorter period"));
+            }
             [seconds, service].into_iter().flatten().for_each(|column| numbers.learn(&row.cells[column]));
             stamp.into_iter().for_each(|column| dates.learn(&row.cells[column]));
             Ok(())
         })?;
 
-        let mut trace = Self { rows: Vec::new(), requests: IndexMap::new() };
+        let mut trace = Self { rows: Vec::with_capacity(count), requests: IndexMap::new() };
         let mut stamps = Vec::new();
         sheet.each_row(|row| {
             if let Some(column) = stamp {
