@@ -2,8 +2,9 @@
 
 use super::{
     console,
-    files::keep_apart,
+    files::{keep_apart, place},
     folder::Folder,
+    manifest::{Kind, MANIFEST},
     options::{OutputOptions, StudyOptions},
     progress::Bar,
 };
@@ -15,16 +16,22 @@ use crate::{
     study::{self, DEFAULT_MAX_IN_FLIGHT, Lab},
 };
 use indexmap::{IndexMap, IndexSet};
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
 
 pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const SCENARIO: &str = "scenario.toml";
+const REPORTS: [&str; 2] = ["report.html", "report.md"];
 
 pub(super) struct Delivery<'a> {
     pub scenario: Scenario,
     pub folder: Folder,
     pub cover: Cover,
     pub bar: Bar,
+    inputs: Vec<PathBuf>,
     output: &'a OutputOptions,
     max_in_flight: u32,
 }
@@ -33,6 +40,11 @@ pub(super) struct Delivery<'a> {
 pub(super) fn stem(file: &Path) -> String {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     if stem.trim_matches('.').is_empty() { "scenario".into() } else { stem.into() }
+}
+
+/// The files that make up a scenario: its own, and its traces.
+pub(super) fn scenario_files(file: &Path, scenario: &Scenario) -> Vec<PathBuf> {
+    scenario.portable().1.into_iter().map(|(_, trace)| trace).chain([file.into()]).collect()
 }
 
 /// The scenario with its overrides, once the keys of all its tables are known to be right.
@@ -46,26 +58,16 @@ pub(super) fn load(options: &StudyOptions) -> Result<Scenario> {
 impl<'a> Delivery<'a> {
     /// `command` is the subcommand, with any flags that change its result.
     pub fn open(options: &'a StudyOptions, scenario: Scenario, command: &str, bar: Bar) -> Result<Self> {
-        let delivery = Self::open_for(
-            &options.output,
-            options.max_in_flight,
-            scenario,
-            &stem(&options.scenario.file),
-            command,
-            bar,
-        )?;
-        let (input, saved) = (&options.scenario.file, delivery.folder.path().join(SCENARIO));
-        // A saved scenario that has been edited, or is being overridden, would be lost.
-        if std::fs::read_to_string(input).is_ok_and(|text| text != delivery.scenario.portable().0) {
-            keep_apart(std::slice::from_ref(input), &[&saved])?;
-        }
-        Ok(delivery)
+        let file = &options.scenario.file;
+        let inputs = scenario_files(file, &scenario);
+        Self::open_for(&options.output, options.max_in_flight, scenario, inputs, &stem(file), command, bar)
     }
 
     pub fn open_for(
         output: &'a OutputOptions,
         max_in_flight: u32,
         scenario: Scenario,
+        inputs: Vec<PathBuf>,
         stem: &str,
         command: &str,
         bar: Bar,
@@ -85,9 +87,31 @@ impl<'a> Delivery<'a> {
             command: format!("threadsim {name} {SCENARIO}{flags}{raised}"),
             fragments: Vec::new(),
         };
-        let expected = [SUMMARY, SCENARIO, "report.html", "report.md"];
-        let folder = Folder::open(&path, &expected[..if output.no_plots { 2 } else { 4 }])?;
-        Ok(Self { scenario, folder, cover, bar, output, max_in_flight })
+        let folder = Folder::open(&path, Kind::Study, &inputs)?;
+        let (saved, traces) = scenario.portable();
+        folder.expect_bytes(SCENARIO, saved.as_bytes())?;
+        for (name, trace) in traces {
+            folder.expect_bytes(&name, File::open(&trace).map_err(|why| Error::unreadable(&trace, why))?)?;
+        }
+        folder.expect(SUMMARY)?;
+        if !output.no_plots {
+            REPORTS.iter().try_for_each(|name| folder.expect(name))?;
+        }
+        Ok(Self { scenario, folder, cover, bar, inputs, output, max_in_flight })
+    }
+
+    /// Refuses a further output of `run` that is one of its inputs, or that the result would replace.
+    pub fn keep_clear_of(&self, output: &PathBuf) -> Result<()> {
+        keep_apart(&self.inputs, &[output])?;
+        let (file, traces) = (place(output), self.scenario.portable().1);
+        let names = [SUMMARY, SCENARIO, MANIFEST].into_iter().chain(REPORTS).chain(report::RUN_TABLES);
+        let is_taken = names.chain(traces.iter().map(|(name, _)| name.as_str())).any(|name| file.ends_with(name))
+            || file.extension().is_some_and(|ending| ending == "svg" || ending == "png");
+        if is_taken && file.parent() == Some(&place(self.folder.path())) {
+            let cause = format!("{} is a name that the result folder uses", output.display());
+            return Err(Error::input(cause).fix("choose another name, such as requests.csv"));
+        }
+        Ok(())
     }
 
     pub fn lab(&self) -> Lab<'_> {

@@ -2,8 +2,9 @@
 
 use super::{
     Reply, console,
-    delivery::{SUMMARY, stem},
+    delivery::{SUMMARY, scenario_files, stem},
     folder::Folder,
+    manifest::Kind,
     options::{ScenarioOptions, UnusedOptions},
 };
 use crate::{
@@ -32,10 +33,11 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let export = Export::of(&args.scenario.load()?, args.to)?;
+    let scenario = args.scenario.load()?;
+    let export = Export::of(&scenario, args.to)?;
     let json = console::json(&export);
     let path = args.out.unwrap_or_else(|| Path::new("output").join(stem(&args.scenario.file)).join("export"));
-    let mut folder = Folder::open(&path, &[SUMMARY])?;
+    let mut folder = Folder::open(&path, Kind::Export, &scenario_files(&args.scenario.file, &scenario))?;
     export.files.iter().try_for_each(|file| folder.add(&file.name, &file.text))?;
     folder.add(SUMMARY, &json)?;
     folder.commit()?;

@@ -5,6 +5,7 @@ use super::{
     delivery::{SUMMARY, stem},
     files::{Draft, keep_apart},
     folder::Folder,
+    manifest::Kind,
 };
 use crate::{
     error::{Error, Result},
@@ -82,7 +83,8 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let trace_draft = args.trace.as_deref().map(|path| Draft::begin(path, args.force)).transpose()?;
     let beside = args.out.parent().unwrap_or(Path::new(""));
     let folder_path = beside.join("output").join(stem(&args.out)).join("fit");
-    let mut folder = Folder::open(&folder_path, &[SUMMARY])?;
+    let mut folder = Folder::open(&folder_path, Kind::Fit, &[&args.logs, args.base.as_slice()].concat())?;
+    folder.expect(SUMMARY)?;
 
     let mut fit = Fit::of(logs, &options, &base)?;
     let scenario = fit.scenario(&base, args.threads, &args.out);

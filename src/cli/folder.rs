@@ -1,65 +1,98 @@
-//! A result folder. It replaces and removes only files that threadsim wrote there.
+//! A result folder. It replaces and removes only files that threadsim wrote there, and none that the command reads.
 
-use super::files::Draft;
+use super::{
+    console,
+    files::{Draft, needed, place},
+    manifest::{Entry, Kind, MANIFEST, Manifest, digest},
+};
 use crate::{
     error::{Error, Result},
     report::OutputFile,
 };
 use std::{
-    collections::BTreeSet,
-    fs, io,
-    path::{Component, Path, PathBuf},
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
 };
 
-/// Lists the files that are ours, one to a line.
-const MANIFEST: &str = ".threadsim-files";
+/// The endings of files that are data, as opposed to text that people edit.
+const GENERATED: [&str; 6] = ["json", "jsonl", "csv", "svg", "png", "html"];
+const ELSEWHERE: &str = "choose another folder with --out, or move that file away";
 
 /// New results wait as drafts until all are written, so a failure leaves the earlier ones whole.
 pub(super) struct Folder {
     path: PathBuf,
-    earlier: BTreeSet<String>,
-    drafts: Vec<(String, Draft)>,
+    kind: Kind,
+    earlier: Manifest,
+    /// The places of the files that the command reads.
+    inputs: Vec<PathBuf>,
+    /// By name, each with its hash.
+    drafts: BTreeMap<String, (u64, Draft)>,
+}
+
+fn digest_of(path: &Path) -> Result<u64> {
+    File::open(path).and_then(digest).map_err(|why| Error::unreadable(path, why))
 }
 
 impl Folder {
-    /// Fails before any work is done if the folder cannot be written, or one of `expected` is not ours to replace.
-    pub fn open(path: &Path, expected: &[&str]) -> Result<Self> {
+    /// Fails before any work is done if the folder cannot be written, or holds a result of another kind.
+    pub fn open(path: &Path, kind: Kind, inputs: &[PathBuf]) -> Result<Self> {
         Draft::begin(&path.join(MANIFEST), true).map_err(|_| match fs::create_dir_all(path) {
             Err(why) => Error::unwritable(path, why),
             Ok(()) => Error::unwritable(path, "no file can be made in it"),
         })?;
-        let listed = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
-        let is_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        let folder = Self {
-            path: path.into(),
-            earlier: listed.lines().filter(is_inside).map(String::from).collect(),
-            drafts: Vec::new(),
-        };
-        expected.iter().try_for_each(|name| folder.check_is_ours(name))?;
-        Ok(folder)
+        let earlier = Manifest::read(path);
+        if let Some(other) = earlier.kind.filter(|&other| other != kind) {
+            let cause = format!("{} holds {}, which this command would replace", path.display(), other.words());
+            return Err(Error::input(cause).fix("choose another folder with --out; a new one inside it will do"));
+        }
+        let inputs = inputs.iter().map(|input| place(input)).collect();
+        Ok(Self { path: path.into(), kind, earlier, inputs, drafts: BTreeMap::new() })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    fn check_is_ours(&self, name: &str) -> Result<()> {
+    /// Fails if the file `name`, whose bytes are not known yet, may not be written.
+    pub fn expect(&self, name: &str) -> Result<()> {
+        self.check(name, None)
+    }
+
+    /// The same for known bytes, which lose nothing if they are those already there.
+    pub fn expect_bytes(&self, name: &str, bytes: impl io::Read) -> Result<()> {
+        self.check(name, digest(bytes).ok())
+    }
+
+    fn check(&self, name: &str, new: Option<u64>) -> Result<()> {
         let path = self.path.join(name);
-        if path.symlink_metadata().is_ok() && !self.earlier.contains(name) {
-            let cause = format!("{} would be replaced, but threadsim did not write it", path.display());
-            return Err(Error::input(cause).fix("choose another folder with --out, or move that file away"));
+        let refusal =
+            |why| Err(Error::input(format!("{} would be replaced, but {why}", path.display())).fix(ELSEWHERE));
+        if path.symlink_metadata().is_err() {
+            return Ok(());
         }
-        Ok(())
+        if !self.earlier.lists(name) {
+            return refusal("threadsim did not write it as it is now");
+        }
+        let is_input = self.inputs.contains(&place(&path));
+        if !is_input && path.extension().is_some_and(|ending| GENERATED.iter().any(|known| ending == *known)) {
+            return Ok(());
+        }
+        match digest_of(&path)? {
+            sum if new == Some(sum) => Ok(()),
+            _ if is_input => Err(needed(&path).fix("choose another folder with --out")),
+            sum if self.earlier.vouches_for(name, sum) => Ok(()),
+            _ => refusal("it has been edited since threadsim wrote it"),
+        }
     }
 
     /// Writes the draft of one file.
     pub fn add_with(&mut self, name: &str, write: impl FnOnce(&mut Draft) -> io::Result<()>) -> Result<()> {
-        self.check_is_ours(name)?;
         let mut draft = Draft::begin(&self.path.join(name), true)?;
-        write(&mut draft)
-            .and_then(|()| io::Write::flush(&mut draft))
-            .map_err(|why| Error::unwritable(draft.path(), why))?;
-        self.drafts.push((name.into(), draft));
+        let sum = write(&mut draft).and_then(|()| digest(draft.written()?));
+        let sum = sum.map_err(|why| Error::unwritable(draft.path(), why))?;
+        self.drafts.insert(name.into(), (sum, draft));
         Ok(())
     }
 
@@ -73,18 +106,26 @@ impl Folder {
 
     /// Puts the drafts in place, and removes what is left of the earlier result.
     pub fn commit(self) -> Result<()> {
-        let Self { path, earlier, drafts } = self;
-        let names: BTreeSet<String> = drafts.iter().map(|(name, _)| name.clone()).collect();
-        let list = |names: &mut dyn Iterator<Item = &String>| {
-            Draft::begin(&path.join(MANIFEST), true)?
-                .finish(names.flat_map(|name| [name, "\n"]).collect::<String>().as_bytes())
-        };
+        self.drafts.iter().try_for_each(|(name, (sum, _))| self.check(name, Some(*sum)))?;
+        let Self { path, kind, earlier, inputs, drafts } = self;
+        let mut entries: BTreeSet<Entry> = drafts.iter().map(|(name, (sum, _))| (name.clone(), Some(*sum))).collect();
+        let stale: BTreeSet<&String> =
+            earlier.entries.iter().map(|(name, _)| name).filter(|&name| !drafts.contains_key(name)).collect();
         // Both old and new are ours until the old are gone, wherever this is interrupted.
-        list(&mut names.union(&earlier))?;
-        drafts.into_iter().try_for_each(|(_, draft)| draft.finish(&[]))?;
-        for stale in earlier.difference(&names).map(|name| path.join(name)).filter(|stale| stale.is_file()) {
-            fs::remove_file(&stale).map_err(|why| Error::unwritable(&stale, why))?;
+        Manifest::write(&path, kind, entries.union(&earlier.entries))?;
+        drafts.into_values().try_for_each(|(_, draft)| draft.finish(&[]))?;
+        for name in stale {
+            let file = path.join(name);
+            match digest_of(&file) {
+                Ok(sum) if !earlier.vouches_for(name, sum) => {
+                    console::note(&format!("Kept {}, which has been edited.", file.display()));
+                }
+                Ok(sum) if inputs.contains(&place(&file)) => _ = entries.insert((name.clone(), Some(sum))),
+                Ok(_) => fs::remove_file(&file).map_err(|why| Error::unwritable(&file, why))?,
+                // It is gone already, or cannot be shown to be ours.
+                Err(_) => {}
+            }
         }
-        list(&mut names.iter())
+        Manifest::write(&path, kind, &entries)
     }
 }

@@ -46,10 +46,14 @@ pub(super) fn execute(mut args: Args) -> Result<Reply> {
         }
     }
     args.output.out.get_or_insert_with(|| Path::new("output").join(&header.stem).join("merge"));
+    let files_of = |folder: &PathBuf| [folder.join(POINTS), folder.join(SCENARIO)];
+    let mut inputs = delivery::scenario_files(&first_folder.join(SCENARIO), &scenario);
+    inputs.extend(args.folders.iter().flat_map(files_of));
     let delivery = Delivery::open_for(
         &args.output,
         header.max_in_flight,
         scenario,
+        inputs,
         &header.stem,
         "sweep",
         Bar::counting("points"),

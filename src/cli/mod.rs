@@ -13,6 +13,7 @@ mod headroom;
 mod import;
 mod init;
 mod journal;
+mod manifest;
 mod merge;
 mod options;
 mod progress;

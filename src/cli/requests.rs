@@ -1,6 +1,6 @@
 //! The file of `run --requests`, written as the requests end.
 
-use super::files::Draft;
+use super::files::{Draft, links, place};
 use crate::{
     engine::RequestRow,
     error::{Error, Result},
@@ -42,10 +42,17 @@ impl Write for Sink {
     }
 }
 
+/// As `/dev/stdout` does. If that leads to an ordinary file, the shell has it open, so it must stay in place.
+fn names_a_descriptor(path: &Path) -> bool {
+    links(path).any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"))
+}
+
 impl RequestsFile {
     pub fn create(path: &Path) -> Result<Self> {
-        let sink = if path.is_symlink() || path.exists() && !path.is_file() {
-            Sink::Stream(File::create(path).map_err(|why| Error::unwritable(path, why))?)
+        let sink = if names_a_descriptor(path) || path.exists() && !path.is_file() {
+            Sink::Stream(File::options().append(true).open(path).map_err(|why| Error::unwritable(path, why))?)
+        } else if path.is_symlink() {
+            Sink::Draft(Draft::begin(&place(path), true)?)
         } else {
             Sink::Draft(Draft::begin(path, true)?)
         };

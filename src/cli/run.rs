@@ -3,7 +3,6 @@
 use super::{
     Reply,
     delivery::{self, Delivery},
-    files::keep_apart,
     options::StudyOptions,
     progress::Bar,
     requests::RequestsFile,
@@ -40,8 +39,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let delivery = Delivery::open(&args.study, scenario, "run", Bar::counting("replications"))?;
     let run = match &args.requests {
         Some(path) => {
-            let traces = delivery.scenario.portable().1.into_iter().map(|(_, path)| path);
-            keep_apart(&traces.chain([args.study.scenario.file.clone()]).collect::<Vec<_>>(), &[path])?;
+            delivery.keep_clear_of(path)?;
             let mut file = RequestsFile::create(path)?;
             let run = delivery.lab().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
             file.finish()?;

@@ -8,6 +8,9 @@ use crate::{
 use serde_json::Value;
 use std::borrow::Cow;
 
+/// The names that the tables of a run can have.
+pub(crate) const RUN_TABLES: [&str; 5] = ["stats.csv", "limits.csv", "slos.csv", "timeseries.csv", "percentiles.csv"];
+
 /// The CSV files of an answer.
 pub(crate) fn tables(answer: Answer) -> Vec<OutputFile> {
     let alone = |run: &Run| summaries(&[(None, &run.summary)]).into_iter().chain([series(&run.series), curve(run)]);

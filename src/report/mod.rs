@@ -20,7 +20,7 @@ use crate::{
 use page::Depth;
 use rayon::prelude::*;
 
-pub(crate) use csv::{csv_text, tables};
+pub(crate) use csv::{RUN_TABLES, csv_text, tables};
 pub(crate) use listing::Listing;
 pub(crate) use words::harmless;
 
