@@ -48,6 +48,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     keep_apart(&args.files, &[&args.out])?;
     let draft = Draft::begin(&args.out, args.force)?;
     let import = Import::of(&args.files, &Options { count: args.count, port: args.port, profiles: args.profile })?;
+    keep_apart(&import.files.iter().map(PathBuf::from).collect::<Vec<_>>(), &[&args.out])?;
     draft.finish(import.scenario.as_bytes())?;
     if args.json {
         console::print_raw(console::json(&import).as_bytes())?;

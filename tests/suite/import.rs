@@ -111,6 +111,83 @@ fn spring_follows_profiles_anchors_and_the_order_of_files() {
     );
 }
 
+fn threads(sandbox: &Sandbox, arguments: &[&str]) -> Value {
+    container(&import(sandbox, arguments).1)[0].clone()
+}
+
+#[test]
+fn a_folder_gives_only_the_active_profiles_files_and_the_last_profile_wins() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/application.properties", "spring.profiles.active=prod\nserver.tomcat.threads.max=50");
+    sandbox.write("app/application-prod.properties", "server.tomcat.threads.max=400");
+    sandbox.write("app/application-test.properties", "server.tomcat.threads.max=5");
+    sandbox.write("app/application-broken.yml", "a: [");
+    sandbox.write("app/application_old.properties", "server.tomcat.threads.max=6");
+    let (imported, checked) = import(&sandbox, &["app"]);
+    assert_eq!((&container(&checked)[0], imported["files"].as_array().unwrap().len()), (&json!(400), 2));
+    assert!(imported["ignored"].to_string().contains("application-test.properties: its profile is not active"));
+    let chosen =
+        ["test", "test,prod", "prod,test", "other"].map(|names| threads(&sandbox, &["app", "--profile", names]));
+    assert_eq!(chosen, [5, 400, 5, 50]);
+    assert!(sandbox.refusal(&["import", "app", "--force", "--profile", "broken"]).contains("application-broken.yml"));
+
+    sandbox.write("app/config/application.yml", "server.tomcat.threads.max: 300");
+    assert_eq!([threads(&sandbox, &["app", "--profile", "other"]), threads(&sandbox, &["app"])], [300, 400]);
+    sandbox.write("app/config/application-prod.yml", "server.tomcat.threads.max: 500");
+    assert_eq!(threads(&sandbox, &["app"]), 500);
+}
+
+#[test]
+fn groups_and_includes_activate_further_profiles() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/application-big.yml", "server.tomcat.threads.max: 700");
+    for (profiles, expected) in [
+        ("{ active: live, group: { live: [db, prod-web] } }", 400),
+        ("{ active: live, group: { live: 'db, all-big', all-big: [big, live] } }", 700),
+        ("{ active: other, group: { live: [big] } }", 20),
+        ("{ active: other, include: [big] }", 700),
+        ("{ default: prod-web }", 400),
+    ] {
+        let web = "spring.config.activate.on-profile: prod-web\nserver.tomcat.threads.max: 400";
+        sandbox.write(
+            "app/application.yml",
+            format!("spring.profiles: {profiles}\nserver.tomcat.threads.max: 20\n---\n{web}"),
+        );
+        assert_eq!(threads(&sandbox, &["app"]), expected, "{profiles}");
+    }
+}
+
+#[test]
+fn a_profile_that_maven_fills_in_is_unknown_until_it_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("app/application.yml", "spring.profiles.active: @activatedProperties@\nserver.tomcat.threads.max: 50");
+    sandbox.write("app/application-prod.yml", "server.tomcat.threads.max: 400");
+    for (flags, expected, warnings) in [(&[][..], 50, &["unknown_profile"][..]), (&["--profile", "prod"], 400, &[])] {
+        let (imported, checked) = import(&sandbox, &[&["app"], flags].concat());
+        assert_eq!((&container(&checked)[0], &warning_codes(&imported)[..]), (&json!(expected), warnings));
+    }
+    sandbox.write("app/application.yml", "server.tomcat.threads.max: @threads@");
+    assert!(sandbox.refusal(&["import", "app", "--force"]).contains("Maven"));
+}
+
+#[test]
+fn a_faulty_file_in_a_folder_is_passed_over_unless_it_may_hold_limits() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf/server.xml", fixture_text("tomcat/server.xml"));
+    let entity = r#"<!DOCTYPE a [<!ENTITY a "b">]>"#;
+    let others =
+        [("web.xml", format!("{entity}<web-app/>")), ("a.yml", "a: [".into()), ("big.xml", " ".repeat(2_000_001))];
+    others.iter().for_each(|(name, text)| sandbox.write(&format!("conf/{name}"), text));
+    let (imported, checked) = import(&sandbox, &["conf"]);
+    assert_eq!(container(&checked), json!([200, 50, 2000, 100]));
+    for (name, _) in others {
+        assert!(imported["ignored"].to_string().contains(&format!("{name}: cannot be read")), "{name}");
+    }
+    sandbox.write("conf/more.xml", format!("{entity}<Connector/>"));
+    assert!(sandbox.refusal(&["import", "conf", "--force"]).contains("more.xml:1"));
+}
+
 #[test]
 fn files_saved_on_windows_or_in_shift_jis_give_the_clean_result() {
     let sandbox = Sandbox::new();

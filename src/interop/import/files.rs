@@ -16,13 +16,16 @@ const MOST_BYTES: u64 = 2_000_000;
 const EXTENSIONS: [&str; 4] = ["properties", "xml", "yml", "yaml"];
 /// Enough for `SERVER/APPLICATION.ear/META-INF`.
 const MOST_FOLDERS: usize = 3;
+/// What shows that a file which cannot be parsed may set limits.
+const SIGNS_OF_LIMITS: [&str; 6] =
+    ["<Connector", "<Executor", "<cosminexus-app", "<hitachi-", "webserver.", "ejbserver."];
 
 pub(super) struct File {
     pub name: String,
     path: PathBuf,
     text: String,
     /// As opposed to found in a folder.
-    is_named: bool,
+    pub is_named: bool,
 }
 
 pub(super) enum Content<'a> {
@@ -30,11 +33,12 @@ pub(super) enum Content<'a> {
     /// `cosminexus.xml` or a property file.
     Application(roxmltree::Document<'a>),
     Tomcat(roxmltree::Document<'a>),
-    Spring(Vec<Vec<Setting<'a>>>),
+    /// Its documents are read once it is known to apply.
+    Spring,
 }
 
 /// Reads `path` or, for a folder, the configuration files in it. `depth` is 0 for what the user named.
-pub(super) fn gather(path: &Path, depth: usize, files: &mut Vec<File>) -> Result<()> {
+pub(super) fn gather(path: &Path, depth: usize, files: &mut Vec<File>, ignored: &mut Vec<String>) -> Result<()> {
     let unreadable = |why| Error::unreadable(path, why);
     if path.is_dir() {
         let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -43,21 +47,28 @@ pub(super) fn gather(path: &Path, depth: usize, files: &mut Vec<File>) -> Result
             if path.is_dir() { depth < MOST_FOLDERS } else { path.is_file() && EXTENSIONS.contains(&&*extension(path)) }
         });
         inside.sort();
-        return inside.iter().try_for_each(|path| gather(path, depth + 1, files));
+        return inside.iter().try_for_each(|path| gather(path, depth + 1, files, ignored));
+    }
+    if let Some(known) = files.iter_mut().find(|file| file.path == path) {
+        known.is_named |= depth == 0;
+        return Ok(());
     }
     let mut bytes = Vec::new();
-    fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.len() as u64 > MOST_BYTES {
-        let cause = format!("{} is over the limit of 2 MB for a configuration file", path.display());
-        return Err(Error::input(cause).fix("name the configuration files themselves"));
-    }
-    if files.iter().all(|file| file.path != path) {
-        files.push(File {
-            name: path.display().to_string(),
-            path: path.into(),
-            text: syntax::decode(&bytes),
-            is_named: depth == 0,
-        });
+    let read = fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+    let file = File {
+        name: path.display().to_string(),
+        path: path.into(),
+        text: syntax::decode(&bytes),
+        is_named: depth == 0,
+    };
+    match read {
+        Ok(length) if length as u64 <= MOST_BYTES => files.push(file),
+        _ if !file.is_needed() => ignored.push(file.unreadable()),
+        Ok(_) => {
+            let cause = format!("{} is over the limit of 2 MB for a configuration file", path.display());
+            return Err(Error::input(cause).fix("name the configuration files themselves"));
+        }
+        Err(why) => return Err(unreadable(why)),
     }
     Ok(())
 }
@@ -71,29 +82,68 @@ impl File {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
+    pub fn extension(&self) -> String {
+        extension(&self.path)
+    }
+
+    fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+    }
+
+    /// The `prod` of `application-prod.yml`.
+    pub fn profile(&self) -> Option<&str> {
+        self.path.file_stem()?.to_str()?.strip_prefix("application-")
+    }
+
+    fn has_springs_name(&self) -> bool {
+        let (name, extension) = (self.file_name(), self.extension());
+        let is_plain = name == format!("application.{extension}") || self.is_named && name.starts_with("application");
+        (is_plain || self.profile().is_some()) && ["properties", "yml", "yaml"].contains(&extension.as_str())
+    }
+
+    /// Whether the limits could be wrong without it, as far as that shows without parsing it.
+    pub fn is_needed(&self) -> bool {
+        let name = self.file_name();
+        self.is_named
+            || self.has_springs_name()
+            || ["server.xml", "usrconf.properties"].contains(&name.as_str())
+            || name.starts_with("cosminexus")
+            || SIGNS_OF_LIMITS.iter().any(|sign| self.text.contains(sign))
+    }
+
+    /// Its line among the ignored files.
+    pub fn unreadable(&self) -> String {
+        format!("{}: cannot be read, and shows no sign of limits; name it to see why", self.name)
+    }
+
+    /// Those of a properties or YAML file.
+    pub fn documents(&self) -> Result<Vec<Vec<Setting<'_>>>> {
+        match self.extension().as_str() {
+            "yml" | "yaml" => syntax::yaml(&self.name, &self.text),
+            _ => syntax::properties(&self.name, &self.text),
+        }
+    }
+
     /// `None` for a file that is none of the formats.
     pub fn content(&self) -> Result<Option<Content<'_>>> {
-        let file_name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let extension = extension(&self.path);
-        if self.text.trim().is_empty() {
+        let extension = self.extension();
+        if self.text.trim().is_empty() || extension == "sh" {
             return Ok(None);
         }
         if extension == "xml" || self.text.trim_start().starts_with('<') {
             return self.xml_content();
         }
-        let documents = match extension.as_str() {
-            "yml" | "yaml" => syntax::yaml(&self.name, &self.text)?,
-            "sh" => return Ok(None),
-            _ => syntax::properties(&self.name, &self.text)?,
-        };
+        if self.has_springs_name() {
+            return Ok(Some(Content::Spring));
+        }
+        let documents = self.documents()?;
         let has_key = |prefixes: [&str; 2]| {
             documents.iter().flatten().any(|setting| prefixes.iter().any(|prefix| setting.key.starts_with(prefix)))
         };
-        Ok(if file_name == "usrconf.properties" || has_key(["webserver.", "ejbserver."]) {
+        Ok(if self.file_name() == "usrconf.properties" || has_key(["webserver.", "ejbserver."]) {
             Some(Content::Usrconf(documents.concat()))
         } else {
-            let is_named_so = file_name.starts_with("application") && EXTENSIONS.contains(&extension.as_str());
-            (is_named_so || self.is_named && has_key(["server.", "spring."])).then_some(Content::Spring(documents))
+            (self.is_named && has_key(["server.", "spring."])).then_some(Content::Spring)
         })
     }
 

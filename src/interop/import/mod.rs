@@ -2,6 +2,7 @@
 
 mod container;
 mod files;
+mod profiles;
 mod scheduling;
 mod setting;
 mod sheet;
@@ -33,7 +34,7 @@ pub(crate) struct Options {
 /// The JSON of `import`.
 #[derive(serde::Serialize)]
 pub(crate) struct Import {
-    files: Vec<String>,
+    pub files: Vec<String>,
     assumed: Vec<String>,
     ignored: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -46,11 +47,13 @@ pub(crate) struct Import {
 impl Import {
     pub fn of(paths: &[PathBuf], options: &Options) -> Result<Self> {
         let (mut files, mut known, mut sheet) = (Vec::new(), Vec::new(), Sheet::default());
-        paths.iter().try_for_each(|path| files::gather(path, 0, &mut files))?;
+        paths.iter().try_for_each(|path| files::gather(path, 0, &mut files, &mut sheet.ignored))?;
         for file in &files {
-            match file.content()? {
-                Some(content) => known.push((file, content)),
-                None => sheet.ignored.push(format!("{}: empty, or not a file that sets limits", file.name)),
+            match file.content() {
+                Ok(Some(content)) => known.push((file, content)),
+                Ok(None) => sheet.ignored.push(format!("{}: empty, or not a file that sets limits", file.name)),
+                Err(error) if file.is_needed() => return Err(error),
+                Err(_) => sheet.ignored.push(file.unreadable()),
             }
         }
         if known.is_empty() {
@@ -59,8 +62,9 @@ impl Import {
                 "check for empty files, and give usrconf.properties, cosminexus.xml, property files, server.xml or Spring Boot's files",
             ));
         }
-        let names = known.iter().map(|(file, _)| file.name.clone()).collect();
+        let mut names: Vec<String> = known.iter().map(|(file, _)| file.name.clone()).collect();
         files::by_server(known)?.into_iter().try_for_each(|server| read_server(server, options, &mut sheet))?;
+        names.retain(|name| !sheet.inactive_files.contains(name));
 
         let scenario = sheet.text();
         let layout =
@@ -85,12 +89,12 @@ impl Import {
 }
 
 fn read_server(server: Server, options: &Options, sheet: &mut Sheet) -> Result<()> {
-    let (mut keys, mut applications, mut tomcats, mut documents) =
+    let (mut keys, mut applications, mut tomcats, mut springs) =
         (container::Keys::new(), Vec::new(), Vec::new(), Vec::new());
     let product = |content: &Content| match content {
         Content::Usrconf(_) | Content::Application(_) => "Cosminexus",
         Content::Tomcat(_) => "Tomcat",
-        Content::Spring(_) => "Spring Boot",
+        Content::Spring => "Spring Boot",
     };
     let (first_file, first) = &server.files[0];
     for (file, content) in &server.files {
@@ -112,7 +116,7 @@ fn read_server(server: Server, options: &Options, sheet: &mut Sheet) -> Result<(
             }
             Content::Application(xml) => applications.push(Element { file: &file.name, node: xml.root_element() }),
             Content::Tomcat(xml) => tomcats.push(Element { file: &file.name, node: xml.root_element() }),
-            Content::Spring(more) => documents.extend(more.iter().cloned()),
+            Content::Spring => springs.push(*file),
         }
     }
     let begin = |sheet: &mut Sheet, usual_name: &str| {
@@ -128,9 +132,9 @@ fn read_server(server: Server, options: &Options, sheet: &mut Sheet) -> Result<(
             let table = begin(sheet, "web");
             tomcat::read(tomcats[0], options.port, sheet, &table)
         }
-        Content::Spring(_) => {
+        Content::Spring => {
             let table = begin(sheet, "web");
-            spring::read(documents, &options.profiles, sheet, &table)
+            spring::read(profiles::in_force(&springs, &options.profiles, sheet)?, sheet, &table)
         }
         Content::Usrconf(_) | Content::Application(_) => read_cosminexus(keys, &applications, begin, sheet),
     }

@@ -34,7 +34,8 @@ impl Setting<'_> {
         self.value.starts_with("${")
     }
 
-    fn text(&self) -> Result<&str> {
+    /// The value, or its placeholder's default.
+    pub fn text(&self) -> Result<&str> {
         let mut text = self.value.as_str();
         while let Some(inside) = text.strip_prefix("${").and_then(|text| text.strip_suffix('}')) {
             let (_, default) = inside.split_once(':').ok_or_else(|| {
@@ -45,6 +46,9 @@ impl Setting<'_> {
             })?;
             // Tomcat writes `:-`, and Spring `:`.
             text = if self.key.contains('.') { default } else { default.strip_prefix('-').unwrap_or(default) };
+        }
+        if text.len() > 2 && text.starts_with('@') && text.ends_with('@') {
+            return Err(self.fault("is a placeholder that Maven fills in", "give the built file, from target/classes"));
         }
         Ok(text.trim())
     }

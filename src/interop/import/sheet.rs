@@ -13,6 +13,8 @@ pub(super) struct Sheet {
     tables: IndexMap<String, Vec<String>>,
     pub assumed: Vec<String>,
     pub ignored: Vec<String>,
+    /// The files of Spring Boot's profiles that do not apply.
+    pub inactive_files: Vec<String>,
     pub warnings: Vec<Warning>,
     /// The paths whose values rest on a default that the vendor's manuals do not confirm.
     pub unconfirmed: Vec<String>,

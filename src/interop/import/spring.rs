@@ -1,6 +1,7 @@
 //! Spring Boot's `application.properties` and `application.yml`.
 
 use super::{
+    profiles::relaxed,
     setting::Setting,
     sheet::{Fallback, Sheet},
     tomcat::Connector,
@@ -10,73 +11,9 @@ use crate::{
     units::Span,
 };
 use indexmap::IndexMap;
-use std::path::Path;
 
-/// Spring takes `max-connections`, `maxConnections` and `max_connections` for one key.
-fn relaxed(key: &str) -> String {
-    key.to_lowercase().replace(['-', '_'], "")
-}
-
-/// The names that a document lists under any of `keys`.
-fn names_under(document: &[Setting], keys: &[&str]) -> Vec<String> {
-    let lists = document.iter().filter(|setting| keys.contains(&relaxed(&setting.key).as_str()));
-    let default = |list: &str| {
-        list.strip_suffix('}').and_then(|list| list.split_once(':')).map_or(list, |(_, default)| default).to_owned()
-    };
-    lists
-        .flat_map(|list| default(&list.value).split(',').map(|name| name.trim().to_owned()).collect::<Vec<_>>())
-        .collect()
-}
-
-fn conditions(document: &[Setting]) -> Vec<String> {
-    names_under(document, &["spring.config.activate.onprofile", "spring.profiles"])
-}
-
-/// A profile's name, or names joined by `|` or `&`, each with or without `!`.
-fn holds(condition: &str, profiles: &[String]) -> bool {
-    let is_met = |term: &str| {
-        let term = term.trim_matches([' ', '(', ')']);
-        profiles.iter().any(|profile| profile == term.trim_start_matches('!')) != term.starts_with('!')
-    };
-    condition.split('|').any(|all| all.split('&').all(is_met))
-}
-
-/// As Spring ranks them: a profile's file over the plain one, and properties over YAML.
-fn precedence(document: &[Setting]) -> (bool, bool) {
-    let path = Path::new(document.first().map_or("", |setting| setting.file));
-    let is_of_profile = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("application-"));
-    (is_of_profile, path.extension().is_some_and(|extension| extension == "properties"))
-}
-
-/// The settings that are in force, by their relaxed keys.
-fn in_force<'a>(
-    mut documents: Vec<Vec<Setting<'a>>>,
-    profiles: &[String],
-    sheet: &mut Sheet,
-) -> IndexMap<String, Setting<'a>> {
-    documents.sort_by_key(|document| precedence(document));
-    let active = documents
-        .iter()
-        .map(|document| names_under(document, &["spring.profiles.active"]))
-        .rfind(|names| !names.is_empty());
-    let profiles = if profiles.is_empty() { active.unwrap_or(vec!["default".into()]) } else { profiles.to_vec() };
-    let mut settings = IndexMap::new();
-    for document in documents {
-        let conditions = conditions(&document);
-        if conditions.is_empty() || conditions.iter().any(|condition| holds(condition, &profiles)) {
-            settings.extend(document.into_iter().map(|setting| (relaxed(&setting.key), setting)));
-        } else {
-            let Setting { file, line, .. } = document[0];
-            sheet
-                .ignored
-                .push(format!("{file}:{line}: a document for a profile that is not active; --profile picks it"));
-        }
-    }
-    settings
-}
-
-pub(super) fn read(documents: Vec<Vec<Setting>>, profiles: &[String], sheet: &mut Sheet, server: &str) -> Result<()> {
-    let mut settings = in_force(documents, profiles, sheet);
+/// `settings` are those in force, by their relaxed keys.
+pub(super) fn read(mut settings: IndexMap<String, Setting>, sheet: &mut Sheet, server: &str) -> Result<()> {
     let has_database = settings.keys().any(|key| key.starts_with("spring.datasource."));
     if let Some((_, other)) = settings.iter().find(|(key, _)| {
         ["server.jetty.", "server.undertow.", "server.netty."].iter().any(|prefix| key.starts_with(prefix))

@@ -13,6 +13,8 @@ use std::{
 
 const MOST_DEPTH: usize = 64;
 const MOST_SETTINGS: usize = 100_000;
+/// Stands in for `@` while YAML is parsed, which lets no value begin with one, as Maven's `@name@` does.
+const AT: &str = "\u{e000}";
 
 fn malformed(file: &str, line: usize, what: &str, fix: &str) -> Error {
     Error::input(format!("{file}:{line}: this is not valid {what}")).fix(fix)
@@ -62,14 +64,15 @@ pub(super) fn yaml<'a>(file: &'a str, text: &str) -> Result<Vec<Vec<Setting<'a>>
     let (mut documents, mut settings, mut nests) = (Vec::new(), Vec::<Setting>::new(), Vec::<Nest>::new());
     // For each anchor, the length of its path and the settings below it.
     let mut anchors: BTreeMap<usize, (usize, Range<usize>)> = BTreeMap::new();
-    for step in Parser::new_from_str(text) {
-        let fix = "use ordinary spaces, not tabs or no-break ones, and put quotes around values that begin with a sign such as @ or *";
+    let text = text.replace('@', AT);
+    for step in Parser::new_from_str(&text) {
+        let fix = "use ordinary spaces, not tabs or no-break ones, and put quotes around values that begin with a sign such as % or *";
         let (event, span) = step.map_err(|why| malformed(file, why.marker().line(), "YAML", fix))?;
         let line = span.start.line();
         if let (Event::Scalar(key, ..), Some(nest @ Nest { is_mapping: true, key: None, .. })) =
             (&event, nests.last_mut())
         {
-            nest.key = Some(key.chars().take(200).collect());
+            nest.key = Some(key.replace(AT, "@").chars().take(200).collect());
             continue;
         }
         // A mapping's own keys win over those that `<<` merges in, wherever it stands.
@@ -83,7 +86,12 @@ pub(super) fn yaml<'a>(file: &'a str, text: &str) -> Result<Vec<Vec<Setting<'a>>
             Event::Scalar(value, _, anchor, _) => {
                 let key = path();
                 anchors.insert(anchor, (key.len(), settings.len()..settings.len() + 1));
-                settings.push(Setting { file, line, key, value: value.trim().chars().take(200).collect() });
+                settings.push(Setting {
+                    file,
+                    line,
+                    key,
+                    value: value.trim().replace(AT, "@").chars().take(200).collect(),
+                });
             }
             Event::Alias(anchor) => {
                 let (path, (length, range)) = (path(), anchors.get(&anchor).cloned().unwrap_or_default());
