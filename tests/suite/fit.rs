@@ -144,6 +144,58 @@ fn rare_urls_are_pooled_but_a_rare_slow_one_is_kept() {
 }
 
 #[test]
+fn a_proxys_502_is_a_rejection_and_requests_cut_short_get_a_warning() {
+    let sandbox = Sandbox::new();
+    for (format, status, mean_ms, is_warned) in [
+        ("httpd", 502, 80.0, true),
+        ("tomcat10", 502, 65.0, false),
+        ("httpd", 504, 65.0, true),
+        ("httpd", 499, 65.0, true),
+        ("httpd", 429, 65.0, true),
+        ("httpd", 404, 65.0, false),
+    ] {
+        let lines =
+            (0..100).map(|n| if n % 4 == 0 { line(n, "/a", status, 20_000) } else { line(n, "/a", 200, 80_000) });
+        sandbox.write("a.log", lines.collect::<String>());
+        let fitted = sandbox.json(&format!("fit a.log --format {format} --force"));
+        let kind = &fitted["requests"]["a"];
+        assert_eq!(
+            (&kind["count"], &kind["mean_ms"], warning_codes(&fitted).contains(&"logged_failures")),
+            (&json!(100), &json!(mean_ms), is_warned),
+            "{format} {status}"
+        );
+    }
+}
+
+#[test]
+fn a_pattern_is_read_with_the_key_and_quotes_of_its_configuration() {
+    let sandbox = Sandbox::new();
+    let (plain, nginx) = (line(0, "/a", 200, 80_000), line(0, "/a", 200, 0).replace(" 0\n", " 0.080\n"));
+    let quoted = "\"[03/Apr/2026:09:00:00 +0900]\" \"/a\" \"0.080\"\n".to_owned();
+    let (escaped, xml) = (r#"%h %l %u %t \"%r\" %>s %b %D"#, "%h %l %u %t &quot;%r&quot; %s %b %D");
+    let (head, tail) = ("$remote_addr - - [$time_local] ", r#"\"$request\" $status $bytes_sent $request_time"#);
+    for (format, pattern, log) in [
+        ("httpd", format!(r#""{escaped}""#), &plain),
+        ("httpd", format!(r#"LogFormat "{escaped}" timed"#), &plain),
+        ("httpd", format!(r#"CustomLog logs/access_log "{escaped}""#), &plain),
+        ("tomcat10", format!(r#"pattern="{xml}""#), &plain),
+        ("tomcat10", format!(r#"<Valve prefix="a" pattern="{xml}" suffix=".txt"/>"#), &plain),
+        ("tomcat10", r#"server.tomcat.accesslog.pattern=%h %l %u %t "%r" %s %b %D"#.into(), &plain),
+        ("tomcat10", r#"pattern: '%h %l %u %t "%r" %s %b %D'"#.into(), &plain),
+        ("nginx", format!(r#""{head}" "{tail}""#), &nginx),
+        ("nginx", format!("log_format main escape=json '{head}' # who\n  \"{tail}\";"), &nginx),
+        // These quotes are the log's own.
+        ("nginx", r#""[$time_local]" "$uri" "$request_time""#.into(), &quoted),
+        ("tomcat9", r#""%t" "%U" "%T""#.into(), &quoted),
+    ] {
+        sandbox.write("a.log", log.repeat(3));
+        let fitted =
+            sandbox.json_args(&["fit", "a.log", "--format", format, "--pattern", &pattern, "--force", "--no-plots"]);
+        assert_eq!((&fitted["used"], &fitted["requests"]["a"]["mean_ms"]), (&json!(3), &json!(80.0)), "{pattern}");
+    }
+}
+
+#[test]
 fn a_rejection_is_demand_but_no_service_time() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -116,12 +116,20 @@ impl Fit {
     }
 
     fn about_rejections(&self) -> Option<Warning> {
-        let (rejected, aborted) = (self.survey.rejected, self.survey.count(Skip::Aborted));
+        let statuses = if self.format.is_in_front() { "502 or 503" } else { "503" };
+        let failures = [
+            (self.survey.rejected, format!("have the status {statuses}, and count towards the rate but not the service times")),
+            (self.survey.cut_short, "have the status 429, 499 or 504, and count towards the rate and the service times, although they were cut short".into()),
+            (self.survey.count(Skip::Aborted), "were aborted, and count towards neither the rate nor the service times".into()),
+        ];
+        let seen = failures.iter().filter(|(count, _)| *count > 0);
+        let sentences: String = seen.map(|(count, what)| format!("{count} requests {what}. ")).collect();
         let message = format!(
-            "{rejected} requests have the status 503, and count towards the rate but not the service times. {aborted} were \
-             aborted, and count towards neither. If the server was overloaded, clients' retries are in the rate too."
+            "{sentences}If the server was overloaded, clients' retries are in the rate too. Pick a period without failures \
+             with --from and --to."
         );
-        ((rejected + aborted) * 100 >= self.survey.used()).then(|| Warning::new("logged_failures", message))
+        let all: u64 = failures.iter().map(|(count, _)| count).sum();
+        (all * 100 >= self.survey.used()).then(|| Warning::new("logged_failures", message))
     }
 
     fn about_units(&self) -> Option<Warning> {

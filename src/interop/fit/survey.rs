@@ -18,6 +18,7 @@ pub(super) struct Survey {
     /// The coarsest step in which durations are counted.
     pub duration_grain: i64,
     pub rejected: u64,
+    pub cut_short: u64,
 }
 
 pub(super) struct Surveyed {
@@ -68,6 +69,7 @@ impl Survey {
             offsets: Vec::new(),
             duration_grain: 1,
             rejected: 0,
+            cut_short: 0,
         };
         let mut templater = Templater::default();
         for file in files {
@@ -93,6 +95,7 @@ impl Survey {
         self.sketch.add(template, entry.service());
         self.duration_grain = self.duration_grain.max(entry.duration_grain);
         self.rejected += u64::from(entry.service().is_none());
+        self.cut_short += u64::from(entry.is_cut_short());
         match self.offsets.iter_mut().find(|(_, offset)| *offset == entry.offset) {
             Some((first, _)) => *first = entry.stamp.min(*first),
             None => self.offsets.push((entry.stamp, entry.offset)),

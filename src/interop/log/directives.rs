@@ -3,6 +3,7 @@
 use super::{
     Format, MILLISECOND, SECOND,
     pattern::{Field, Item, Pattern, Phase, Unit},
+    quoting::unescaped,
     stamp::{self, Clock, Stamp},
 };
 use crate::error::{Error, Place, Result};
@@ -46,22 +47,6 @@ pub(super) fn compile(format: Format, written: &str) -> Result<Pattern> {
         };
     }
     builder.finish()
-}
-
-/// Undoes the quoting that comes along when a pattern is copied from a configuration file.
-fn unescaped(format: Format, written: &str) -> String {
-    let written = written.trim();
-    match format {
-        Format::Iis => written.trim_start_matches("#Fields:").split_whitespace().collect::<Vec<_>>().join(" "),
-        Format::Nginx if written.starts_with('\'') => {
-            unescaped(format, &written.split('\'').skip(1).step_by(2).collect::<String>())
-        }
-        _ => {
-            let text = written.replace("&quot;", "\"").replace("\\\"", "\"").replace("\\t", "\t").replace("\\ ", " ");
-            // HAProxy leaves out captured headers, and the space before them, where there are none.
-            if format == Format::Haproxy { text.replace(" %hr ", " ").replace(" %hs ", " ") } else { text }
-        }
-    }
 }
 
 struct Builder<'a> {

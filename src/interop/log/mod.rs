@@ -6,6 +6,7 @@ mod jmeter;
 mod lines;
 mod pattern;
 mod period;
+mod quoting;
 mod reader;
 mod stamp;
 #[cfg(test)]
@@ -71,6 +72,8 @@ pub(crate) struct Entry<'a> {
     pub target: &'a [u8],
     /// Zero where the log has none.
     pub status: u16,
+    /// Whether the server turned it away, or could not be reached.
+    pub is_rejected: bool,
 }
 
 impl Entry<'_> {
@@ -81,7 +84,12 @@ impl Entry<'_> {
 
     /// `None` for a rejection, whose duration says nothing about the work that was asked for.
     pub fn service(&self) -> Option<i64> {
-        (self.status != 503).then_some(self.duration)
+        (!self.is_rejected).then_some(self.duration)
+    }
+
+    /// Whether a rate limit, a proxy's timeout or the client ended it before the work was done.
+    pub fn is_cut_short(&self) -> bool {
+        matches!(self.status, 429 | 499 | 504)
     }
 }
 

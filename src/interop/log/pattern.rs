@@ -227,6 +227,7 @@ impl<'a> Found<'a> {
             duration_grain,
             target,
             status: self.status,
+            ..Entry::default()
         })
     }
 }

@@ -54,7 +54,9 @@ impl Reader {
             Layout::Patterns(patterns) if self.format == Format::Haproxy => read_haproxy(patterns, line),
             Layout::Patterns(patterns) => read_any(patterns, line),
         }?;
-        if entry.status == 101 { Err(Skip::Websocket.into()) } else { Ok(entry) }
+        // An application's own 502 comes after its work, but a proxy's in place of it.
+        let is_rejected = entry.status == 503 || entry.status == 502 && self.format.is_in_front();
+        if entry.status == 101 { Err(Skip::Websocket.into()) } else { Ok(Entry { is_rejected, ..entry }) }
     }
 }
 
