@@ -46,6 +46,8 @@ fn a_run_leads_with_the_target_that_it_misses() {
     let text = printed(&Sandbox::with(CLOCKWORK), "run s.toml");
     assert!(text.starts_with("The SLO “page” is missed: its error rate is 33.3"), "{text}");
     assert_has(&text, &["9,000 requests in 10 replications: 6,000 ok and 3,000 rejected.", "250 ms"]);
+    // Two in three take 250 ms, and the rejected none.
+    assert_has(&text, &["Mean, all outcomes Largest parts all requests 167 ms"]);
 }
 
 #[test]
@@ -75,7 +77,7 @@ fn sharing_shows_its_gain_through_a_crash_and_the_places_on_each_side() {
         "#,
     );
     let text = printed(&sandbox, "compare s.toml --sharing");
-    assert!(text.starts_with("Sharing gains most when ejb-1 is down"), "{text}");
+    assert!(text.starts_with("Sharing gains most over a whole run in which ejb-1 is down"), "{text}");
     assert_has(&text, &["It shows no clear loss.", "30 under shared and 60 under separate"]);
 }
 
@@ -111,6 +113,23 @@ fn a_sweep_names_the_values_that_meet_the_slos_and_its_csv_matches_its_json() {
         assert_eq!(point["result"]["total"]["rejection_rate"]["high"], number("rejection_rate_high"));
         assert_eq!(value(&point["result"]["total"]["p99_ms"]), number("p99_ms"));
     }
+}
+
+#[test]
+fn a_verdict_on_one_request_type_comes_with_that_types_figure() {
+    let sandbox = Sandbox::with(
+        r#"
+        run.duration = "100s"
+        servers.web.max_threads = 50
+        requests = { fast = { url = "/a", service = "100ms" }, slow = { url = "/b", service = "900ms" } }
+        traffic.users = { rate = "10/s", mix = { fast = 1, slow = 1 } }
+        slos.quick = { request = "fast", p99 = "200ms" }
+        sweep."requests.fast.service" = ["100ms", "300ms"]
+        "#,
+    );
+    let text = printed(&sandbox, "sweep s.toml");
+    assert_has(&text, &["Verdict Deciding SLO", "met quick: p99 100 ms", "missed quick: p99 300 ms"]);
+    assert_has(&printed(&sandbox, "headroom s.toml"), &["Verdict Deciding SLO", "met quick: p99 100 ms"]);
 }
 
 #[test]

@@ -195,7 +195,7 @@ pub(super) fn time(page: &mut Page, circumstance: &str, kind: &str, rows: &[(&st
     };
     page.section(format!("Where the time went{circumstance}"));
     page.show([time_spent(&rows)]);
-    let table = Table::new([kind, "Mean", "Largest parts"], rows.iter().map(row));
+    let table = Table::new([kind, "Mean, all outcomes", "Largest parts"], rows.iter().map(row));
     page.excerpt(table, rows.len() + left_out, "those that take the most time in all", "summary.json");
     page.explain("This is the time to any outcome, so it differs from the mean latency where requests are not ok.");
 }

@@ -18,12 +18,17 @@ pub(super) fn stressed(comparison: &Comparison) -> Vec<(&Stress, Pair<'_>)> {
     pairs.collect()
 }
 
+/// A stress lasts for part of a run, but its figures cover all of it.
+fn circumstance(stress: &Stress) -> String {
+    format!("over a whole run in which {}", stress.description)
+}
+
 /// Adds the gains and the losses, and returns the largest of each as the headline.
 pub(super) fn both_sides(page: &mut Page, plain: Pair, stressed: &[(&Stress, Pair)]) -> String {
     if plain.baseline.1.replications < 2 {
         return super::compare::NEEDS_REPLICATIONS.into();
     }
-    let situations = stressed.iter().map(|(stress, pair)| (format!("when {}", stress.description), pair));
+    let situations = stressed.iter().map(|(stress, pair)| (circumstance(stress), pair));
     let situations: Vec<_> = [("in the scenario as written".into(), &plain)].into_iter().chain(situations).collect();
     let mut side = |title: &str, separate_is_better: bool| {
         // Each situation gets its say, so that a crash's large figures don't crowd out the others.
@@ -61,7 +66,7 @@ fn finding(when: &str, contrast: &Contrast) -> String {
 /// The figures and plots of each stress.
 pub(super) fn stresses(page: &mut Page, stressed: &[(&Stress, Pair)]) {
     for (stress, pair) in stressed {
-        let when = format!("when {}", stress.description);
+        let when = circumstance(stress);
         page.section(format!("From shared to separate, {when}"));
         pair.table(page, &TOTALS);
         super::compare::cautions(page, &[pair.baseline, pair.variant]);

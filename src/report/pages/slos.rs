@@ -1,7 +1,7 @@
 //! SLOs: the verdict in words, and the table.
 
 use crate::{
-    measure::{Estimate, Metric, Summary, Verdict},
+    measure::{Estimate, Metric, SloResult, Summary, TargetResult, Verdict},
     report::{
         figures::Unit,
         page::{Cell, Page, Table, verdict_word},
@@ -32,13 +32,21 @@ pub(super) fn binding(binding: &Binding, has_variants: bool) -> String {
     format!("“{}”{under}, whose {}", binding.slo, standing(binding.metric, binding.measured, binding.target))
 }
 
+/// The target that is most to blame for `verdict`, or else nearest to changing it, with its SLO's name.
+pub(super) fn deciding<'a>(
+    slos: impl IntoIterator<Item = (&'a String, &'a SloResult)>,
+    verdict: Verdict,
+) -> Option<(&'a String, &'a TargetResult)> {
+    let slos = slos.into_iter().filter(|(_, slo)| slo.verdict == verdict);
+    let targets = slos.flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)));
+    top(targets, |(_, target)| strain(target.verdict, target.measured, target.target))
+}
+
 /// The verdict and the target that decides it; `None` without SLOs.
 pub(super) fn verdict(summary: &Summary) -> Option<String> {
     let verdict = summary.verdict()?;
     let (all, alike) = (summary.slos.len(), summary.slos.values().filter(|slo| slo.verdict == verdict).count());
-    let slos = summary.slos.iter().filter(|(_, slo)| slo.verdict == verdict);
-    let targets = slos.flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)));
-    let (name, target) = top(targets, |(_, target)| strain(target.verdict, target.measured, target.target))?;
+    let (name, target) = deciding(&summary.slos, verdict)?;
     let (word, standing) = (verdict_word(verdict), standing(target.metric, target.measured, target.target));
     let name = format!("“{name}”");
     let which = if verdict == Verdict::Missed { "worst" } else { "closest" };

@@ -147,6 +147,13 @@ fn ranges(sweep: &SweepOverview) -> String {
     }
 }
 
+/// "search: p99 690 ms".
+fn reason(figures: &PointFigures) -> Option<String> {
+    let (name, target) = slos::deciding(&figures.slos, figures.verdict()?)?;
+    let measured = Unit::from(target.metric).beside(target.measured, target.target);
+    Some(format!("{name}: {} {}", target.metric.label(), measured.value))
+}
+
 /// A row for each point: the cells that say which it is, then its figures.
 pub(super) fn points_table(head: Vec<String>, points: Vec<(Vec<Cell>, Option<&PointFigures>)>) -> Table {
     let valid = || points.iter().filter_map(|(_, figures)| *figures);
@@ -164,19 +171,30 @@ pub(super) fn points_table(head: Vec<String>, points: Vec<(Vec<Cell>, Option<&Po
     };
     let has_notes = valid().any(|figures| !notes(figures).is_empty());
     let is_crowded = head.len() > 1;
+    let has_room_for_p95 = !is_crowded && only_rejections;
+    let is_shown = |metric| match metric {
+        Metric::P95 => has_room_for_p95,
+        _ => metric != Metric::P50 && detail::ROW_METRICS.iter().any(|(_, shown)| *shown == metric),
+    };
+    // The columns are of all requests, so they cannot explain the verdict of an SLO for one type.
+    let needs_reasons = valid()
+        .flat_map(|figures| figures.slos.values())
+        .any(|slo| slo.request.is_some() || slo.targets.iter().any(|target| !is_shown(target.metric)));
     let rows = points.into_iter().map(|(mut row, figures)| {
         let cell = |metric| figures.map_or(Cell::figure(NO_VALUE), |figures| detail::cell(&figures.total, metric));
         row.extend(detail::ROW_METRICS.map(|(_, metric)| cell(metric)));
         row.push(figures.map_or("invalid".into(), |figures| figures.verdict().map(Cell::from).unwrap_or_default()));
+        row.push(figures.and_then(reason).unwrap_or_default().into());
         row.push(figures.map_or("", notes).into());
         row
     });
-    let figures = detail::ROW_METRICS.map(|(name, _)| name).into_iter().chain(["Verdict", "Note"]);
+    let figures = detail::ROW_METRICS.map(|(name, _)| name).into_iter().chain(["Verdict", "Deciding SLO", "Note"]);
     Table::new(head.into_iter().chain(figures.map(String::from)), rows)
         .dense(detail::KEY_FIGURES)
         .without_if("Errors", only_rejections)
         .without_if("p50", true)
-        .without_if("p95", is_crowded || !only_rejections)
+        .without_if("p95", needs_reasons || !has_room_for_p95)
+        .without_if("Deciding SLO", !needs_reasons)
         .without_if("Verdict", !has_verdicts)
         .without_if("Note", !has_notes)
 }
