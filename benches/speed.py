@@ -141,9 +141,19 @@ def shared_queue(servers: int) -> str:
 def scaling(rounds: int) -> None:
     print("Cost of a request")
     one, many = scenario_of(SIXTY_FOUR), scenario_of(SIXTY_FOUR, 200)
+    least = "balancer.policy = 'least_connections'"
+    unused = """
+        servers.api = { max_threads = 8, cores = 2, max_connections = 9, apps.api = {} }
+        servers.ejb.ejb_apps.x = { beans = ['B'], threads = 1, queue = 1 }
+        pools.db = { size = 1, timeout = '1s' }
+        requests.other = { url = '/api', steps = [{ cpu = '1ms' }, { call = 'B', steps = [{ pool = 'db' }] }] }
+        traffic.users.mix.page = 1
+    """
     pairs = {
+        "with features that it does not use against without": (one + unused, one),
+        "with a client timeout, so without the shortcut": (one + "traffic.users.timeout = '9s'", one),
         "200 servers against one": (many, one),
-        "the same with least_connections": (many + "balancer.policy = 'least_connections'", one),
+        "the same with least_connections": (many + least, one + least),
         "a schedule queue with 200 sharers against one": (shared_queue(200), shared_queue(1)),
         "the whole chain against 64 threads": (CHAIN.replace("[run]", "[run]\nreplications = 200"), one),
         "a CPU shared by 1,000 against one shared by 10": (shared_cpu(1000), shared_cpu(10)),

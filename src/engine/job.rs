@@ -84,7 +84,7 @@ pub(super) struct Job {
     pub arrival: Time,
     /// When it took its thread.
     pub started: Time,
-    /// Of its present cpu step.
+    /// Of its present cpu step, or of a plain request's delay.
     pub demand: Span,
     /// The request's own stream, and that of its present attempt and repetition.
     pub key: Stream,

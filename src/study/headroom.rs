@@ -16,7 +16,7 @@ use crate::{
 const MOST_DOUBLINGS: u32 = 10;
 /// Above this many requests in a replication, the search stops rising.
 const MOST_REQUESTS_TO_PROBE: f64 = 2e7;
-const RESOLUTION: f64 = 1.004;
+const RESOLUTION: f64 = 1.008;
 
 struct Probe {
     load: f64,

@@ -55,7 +55,7 @@ impl Trial {
             Effort::Screen => (2, for_events.max(4), 8 * usual, 1.0),
             Effort::Examine => (usual, for_events.max(usual), 8 * usual, 1.0),
             Effort::Confirm => (usual, for_events.max(usual), 32 * usual, 2.0),
-            Effort::Resolve => (usual, for_events.max(usual), in_budget.max(32 * usual), 2.5),
+            Effort::Resolve => (usual, for_events.max(usual), in_budget.max(8 * usual), 2.5),
         };
         let patience = if effort == Effort::Glance { patience } else { patience.max(4 * for_events) };
         let (mut pooled, mut count) = (Pooled::new(model), fewest_to_miss);

@@ -76,7 +76,7 @@ impl Distribution {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, stream: Stream) -> Span {
         Span::from_nanos(self.draw(stream))
     }

@@ -215,3 +215,17 @@ fn strict_fails_unless_every_slo_is_met_and_a_tiny_queue_cannot_win() {
     sandbox.run("run s.toml --strict --no-plots --set servers.web.default_queue=0").fails(1, &[]);
     sandbox.run("run s.toml --no-plots --set servers.web.default_queue=0").ok();
 }
+
+#[test]
+fn bursts_need_many_times_the_threads_of_poisson_arrivals_at_the_same_rate() {
+    // 2.5 a second either way. For a burst of 100 to be done within two seconds, half must start at once.
+    let sandbox = Sandbox::with(
+        "run.duration = '1h'\nservers.web.max_threads = 1\nrequests.r = { url = '/', service = '1s' }
+        traffic.t.trace = 't.csv'\nslos.s.p99 = '2.1s'\nsize.vary.'servers.web.max_threads' = { from = 1, to = 200 }",
+    );
+    sandbox.write("t.csv", (0..9000).fold("time_s\n".to_owned(), |text, n| text + &format!("{}\n", n / 100 * 40)));
+    let threads =
+        |flags| sandbox.json(&format!("size s.toml {flags}"))["settings"]["servers.web.max_threads"].as_u64().unwrap();
+    assert_eq!(threads(""), 50);
+    assert!(threads("--set traffic.t={rate='2.5/s'}") <= 5);
+}
