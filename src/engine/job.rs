@@ -149,6 +149,11 @@ impl<T> Slab<T> {
         self.free.push(slot);
     }
 
+    /// Makes room for `count` in all, if there is the memory.
+    pub fn try_reserve(&mut self, count: usize) -> bool {
+        self.items.try_reserve_exact(count.saturating_sub(self.items.len())).is_ok()
+    }
+
     /// The most that it has held at once.
     #[inline(always)]
     pub fn peak(&self) -> usize {

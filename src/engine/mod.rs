@@ -39,7 +39,7 @@ use std::{
 };
 
 /// Past this many jobs, replications take turns, so that a runaway queue costs its memory only once.
-const MANY_JOBS: usize = 500_000;
+const MANY_JOBS: usize = 130_000;
 static LARGE_REPLICATION: Mutex<()> = Mutex::new(());
 
 /// How to run a replication. None of this changes its result.
@@ -233,12 +233,17 @@ impl<'a, 'log> Engine<'a, 'log> {
         if let Some(error) = self.halt.take() {
             return Err(error);
         }
+        let (model, most, now) = (self.model, self.max_in_flight.min(self.jobs.peak()), self.now);
+        let mut limit = "the limit of";
         if self.jobs.peak() <= self.max_in_flight {
-            self.turn = Some(LARGE_REPLICATION.lock().unwrap_or_else(PoisonError::into_inner));
-            self.job_alarm = self.max_in_flight;
-            return Ok(());
+            self.turn.get_or_insert_with(|| LARGE_REPLICATION.lock().unwrap_or_else(PoisonError::into_inner));
+            self.job_alarm = self.max_in_flight.min(2 * most);
+            // Asking ahead turns a lack of memory into a message. One instant can add a few jobs past the alarm.
+            if self.jobs.try_reserve(self.job_alarm + MANY_JOBS / 100) {
+                return Ok(());
+            }
+            limit = "the memory for";
         }
-        let (model, most, now) = (self.model, self.max_in_flight, self.now);
         let held = |meter: &Meter| (meter.queue.level(), meter.busy());
         let fullest =
             self.meters().iter().map(|meter| held(meter)).zip(&model.limits.all).max_by_key(|(held, _)| *held);
@@ -248,7 +253,7 @@ impl<'a, 'log> Engine<'a, 'log> {
             }
             _ => "they are in delays or between retries".into(),
         };
-        Err(Error::unfinished(format!("over the limit of {most} requests in flight after {now}: {place}"))
+        Err(Error::unfinished(format!("over {limit} {most} requests in flight after {now}: {place}"))
             .fix("limit that queue, add capacity or lower the load; --max-in-flight raises the limit"))
     }
 
