@@ -211,10 +211,8 @@ impl<'a> Search<'a> {
                 .filter(|value| !tried.contains(value))
                 .collect();
             let now = self.at(&place);
-            if now == 0.0
-                || values.is_empty()
-                || now >= before * if thorough { 0.99 } else { 0.8 } && (!thorough || tried.len() > 12)
-            {
+            let offers_little = if thorough { tried.len() > 12 && now >= 0.99 * before } else { now >= 0.8 * before };
+            if now == 0.0 || values.is_empty() || offers_little {
                 return place;
             }
         }
