@@ -20,7 +20,7 @@ from peers.mmck import Queue
 
 ROOT = Path(__file__).resolve().parent.parent
 THREADSIM = ROOT / "target/release/threadsim"
-FLOOR = ROOT / "target/floor/release/floor"
+FLOOR = ROOT / "target/floor/release/examples/floor"
 CHAIN = (ROOT / "scenarios/whole-chain.toml").read_text()
 
 REQUESTS = 20_000_000
@@ -193,7 +193,7 @@ def main() -> None:
     parser.add_argument("--only", choices=parts, help="one part; only `peers` needs Python packages")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    floor = ["--manifest-path", "benches/floor/Cargo.toml", "--target-dir", "target/floor"]
+    floor = ["--manifest-path", "benches/floor/Cargo.toml", "--target-dir", "target/floor", "--examples"]
     for flags in ([], floor):
         subprocess.run(["cargo", "build", "--release", "--locked", "--quiet", *flags], cwd=ROOT, check=True)
     for name in [args.only] if args.only else ["peers", "scaling", "studies"]:
