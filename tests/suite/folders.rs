@@ -3,7 +3,7 @@
 use crate::support::{Sandbox, project};
 use std::{io::Read, process::Stdio};
 
-pub const STUDY: &str = "run = { duration = '20s', replications = 5 }
+pub const STUDY: &str = "run = { duration = '20s', replications = 5, max_replications = 100 }
 servers.web = { count = 2, max_threads = 4, default_queue = 8 }
 requests.r = { url = '/', service = { dist = 'lognormal', mean = '100ms', cv = 1 } }
 traffic = { t.rate = '50/s', recorded.trace = 'data/t.csv' }

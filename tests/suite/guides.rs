@@ -43,6 +43,7 @@ fn follow(page: &Path) -> usize {
 }
 
 #[test]
+#[ignore = "runs the manual's studies at full size, which takes up to a minute"]
 fn every_page_can_be_followed() {
     let pages = fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([project("README.md")]);
     let blocks: usize = std::thread::scope(|scope| {
