@@ -1,7 +1,6 @@
-//! What goes wrong: errors that stop a command, and warnings that go with its result.
+//! Errors that stop a command, each with its location, its cause and its fix.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use serde::{Deserialize, Serialize};
 use std::{fmt, ops::Range, path::Path};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,12 +24,24 @@ struct Details {
     kind: ErrorKind,
     cause: String,
     fix: Option<String>,
-    place: Option<Place>,
+    remedy: Option<Remedy>,
+    location: Option<Location>,
+}
+
+/// A further way to fix an error, which only a front end can offer. The front end adds its own words to the fix.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    RaiseMaxInFlight,
+    FitTraffic,
+    ShardTheSweep,
+    CompareSharing,
+    ExportToCosminexus,
+    SkipPlots,
 }
 
 /// One line of a file, with the part that is at fault.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     file: String,
     /// From 1; zero for the file as a whole.
     line: usize,
@@ -38,7 +49,7 @@ pub(crate) struct Place {
     span: Range<usize>,
 }
 
-impl Place {
+impl Location {
     /// The line of `source` in which the bytes `span` begin.
     pub(crate) fn in_source(file: &str, source: &str, span: Range<usize>) -> Self {
         let at = source.floor_char_boundary(span.start);
@@ -59,7 +70,7 @@ impl Place {
 
 impl Error {
     fn new(kind: ErrorKind, cause: String) -> Self {
-        Self(Box::new(Details { kind, cause, fix: None, place: None }))
+        Self(Box::new(Details { kind, cause, fix: None, remedy: None, location: None }))
     }
 
     pub(crate) fn input(cause: impl Into<String>) -> Self {
@@ -68,6 +79,10 @@ impl Error {
 
     pub(crate) fn unfinished(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unfinished, cause.into())
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::unfinished("the study was cancelled")
     }
 
     pub(crate) fn unreadable(path: &Path, why: impl fmt::Display) -> Self {
@@ -85,8 +100,21 @@ impl Error {
         self
     }
 
-    pub(crate) fn at(mut self, place: Place) -> Self {
-        self.0.place = Some(place);
+    pub(crate) fn or_else_try(mut self, remedy: Remedy) -> Self {
+        self.0.remedy = Some(remedy);
+        self
+    }
+
+    /// Adds a front end's words for the remedy, if there is one, to the end of the fix.
+    pub(crate) fn with_remedy_as(mut self, words: impl Fn(Remedy) -> &'static str) -> Self {
+        if let Some(remedy) = self.0.remedy.take() {
+            self.0.fix.get_or_insert_default().push_str(words(remedy));
+        }
+        self
+    }
+
+    pub(crate) fn at(mut self, location: Location) -> Self {
+        self.0.location = Some(location);
         self
     }
 
@@ -101,13 +129,13 @@ impl Error {
     }
 
     pub(crate) fn render(&self, renderer: &Renderer) -> String {
-        let Details { cause, fix, place, .. } = &*self.0;
+        let Details { cause, fix, location, .. } = &*self.0;
         let mut group = Group::with_title(Level::ERROR.primary_title(cause));
-        if let Some(place) = place.as_ref().filter(|place| place.line == 0) {
-            group = group.element(Origin::path(&place.file));
-        } else if let Some(place) = place {
-            let caret = AnnotationKind::Primary.span(place.span.clone());
-            let snippet = Snippet::source(&place.text).line_start(place.line).path(&place.file);
+        if let Some(location) = location.as_ref().filter(|location| location.line == 0) {
+            group = group.element(Origin::path(&location.file));
+        } else if let Some(location) = location {
+            let caret = AnnotationKind::Primary.span(location.span.clone());
+            let snippet = Snippet::source(&location.text).line_start(location.line).path(&location.file);
             group = group.element(snippet.annotation(caret));
         }
         if let Some(fix) = fix {
@@ -124,50 +152,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-/// Something to know before trusting a result.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Warning {
-    /// A fixed name for programs to match, such as `unstable`.
-    pub code: String,
-    /// What was found, and the next step.
-    pub message: String,
-}
-
-impl Warning {
-    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into() }
-    }
-}
-
-/// The known name that `given` most likely misspells.
-pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let given: String = given.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &str| {
-        let name: String = name.to_lowercase().chars().take(100).collect();
-        let part = given.len().min(name.len()) > 3 && (name.contains(&given) || given.contains(&name));
-        strsim::normalized_damerau_levenshtein(&given, &name) + if part { 0.4 } else { 0.0 }
-    };
-    let scored = known.into_iter().map(|name| (likeness(name), name));
-    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
-}
-
-/// The fix for an unknown name: the nearest known one, or else a list of them.
-pub(crate) fn suggest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<S> = known.into_iter().collect();
-    match nearest(given, known.iter().map(AsRef::as_ref)) {
-        Some(name) => format!("did you mean {name}?"),
-        None if known.is_empty() => "the scenario defines none: add it, or remove this".into(),
-        None => format!("use one of: {}", list(&known, 20)),
-    }
-}
-
-/// Names with commas between, cut off after `most`.
-pub(crate) fn list<S: AsRef<str>>(names: &[S], most: usize) -> String {
-    let shown: Vec<&str> = names.iter().take(most).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
-}

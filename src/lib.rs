@@ -21,19 +21,24 @@
 //! comparisons, sizing and reports are commands of the `threadsim` binary.
 
 mod cli;
+mod config;
 mod engine;
 mod error;
-mod interop;
+mod fit;
+mod logs;
 mod measure;
 mod model;
 mod report;
 mod scenario;
 mod study;
+mod text;
 mod units;
+mod warning;
 
-pub use error::{Error, ErrorKind, Warning};
+pub use error::{Error, ErrorKind};
 pub use measure::{Estimate, LimitStats, SloResult, Stats, Summary, Verdict};
 pub use scenario::Scenario;
+pub use warning::Warning;
 
 // The binary's entry point, and no part of the library's API.
 #[doc(hidden)]
@@ -44,5 +49,5 @@ pub use cli::main as command_line;
 /// One version gives the same result for the same scenario, on any number of threads.
 pub fn run(scenario: &Scenario) -> Result<Summary, Error> {
     study::check_questions(scenario)?;
-    study::Lab { max_in_flight: study::DEFAULT_MAX_IN_FLIGHT, progress: &() }.summarise(&study::runnable(scenario)?)
+    study::Runner::new(study::DEFAULT_MAX_IN_FLIGHT, &()).summarize(&study::runnable(scenario)?)
 }

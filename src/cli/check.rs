@@ -3,8 +3,14 @@
 use super::{
     Reply, console,
     options::{ScenarioOptions, UnusedOptions},
+    wording,
 };
-use crate::{error::Result, report, study};
+use crate::{
+    error::{Remedy, Result},
+    report,
+    study::{self, to_json},
+    warning::Code,
+};
 
 /// Validate a scenario, and show its effective limits and shared queues
 #[derive(clap::Args)]
@@ -23,11 +29,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let layout = study::check(&args.scenario.load()?)?;
+    let mut layout = study::check(&args.scenario.load()?)?;
+    for warning in layout.warnings.iter_mut().filter(|warning| warning.is(Code::NoTraffic)) {
+        warning.message = format!("{}{}.", warning.message.trim_end_matches('.'), wording::remedy(Remedy::FitTraffic));
+    }
     if args.json {
-        console::print_raw(console::json(&layout).as_bytes())?;
+        console::print_raw(to_json(&layout).as_bytes())?;
     } else {
-        console::print(&report::check_text(&layout))?;
+        console::print(&report::check_text(&layout, "--json"))?;
     }
     console::warnings(&layout.warnings);
     Ok(Reply::Done)

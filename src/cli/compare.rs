@@ -2,8 +2,8 @@
 
 use super::{
     Reply,
-    delivery::{self, Delivery},
     options::StudyOptions,
+    output::{self, StudyOutput},
     progress::Bar,
 };
 use crate::{error::Result, report::Answer, study};
@@ -21,9 +21,9 @@ pub(super) struct Args {
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
     let command = if args.sharing { "compare --sharing" } else { "compare" };
-    let delivery = Delivery::open(&args.study, delivery::load(&args.study)?, command, Bar::counting("replications"))?;
+    let output = StudyOutput::open(&args.study, output::load(&args.study)?, command, Bar::counting("replications"))?;
     let compare = if args.sharing { study::compare_sharing } else { study::compare };
-    let comparison = compare(delivery.lab(), &delivery.scenario)?;
-    delivery.deliver(Answer::Compare(&comparison), &comparison, &delivery::by_variant(&comparison.variants))?;
+    let comparison = compare(&output.runner(), &output.scenario)?;
+    output.deliver(Answer::Compare(&comparison), &comparison, &comparison.all_warnings())?;
     Ok(Reply::Done)
 }

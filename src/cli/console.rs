@@ -1,6 +1,9 @@
 //! Results go to standard output, and everything else to standard error. Colour follows the terminal.
 
-use crate::error::{Error, Result, Warning};
+use crate::{
+    error::{Error, Result},
+    warning::Warning,
+};
 use annotate_snippets::Renderer;
 use anstyle::AnsiColor;
 use std::{
@@ -26,11 +29,6 @@ fn printed(outcome: io::Result<()>) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// A result as `--json` prints it and `summary.json` holds it.
-pub(super) fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("results have only text as keys") + "\n"
 }
 
 /// A line of progress or advice.

@@ -2,14 +2,15 @@
 
 use super::{
     Reply, console,
-    delivery::{SUMMARY, scenario_files, stem},
     folder::Folder,
     manifest::Kind,
     options::{ScenarioOptions, UnusedOptions},
+    output::{SUMMARY, scenario_files, stem},
 };
 use crate::{
+    config::export::{Export, Target},
     error::Result,
-    interop::export::{Export, Target},
+    study::to_json,
 };
 use std::path::{Path, PathBuf};
 
@@ -35,7 +36,7 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> Result<Reply> {
     let scenario = args.scenario.load()?;
     let export = Export::of(&scenario, args.to)?;
-    let json = console::json(&export);
+    let json = to_json(&export);
     let path = args.out.unwrap_or_else(|| Path::new("output").join(stem(&args.scenario.file)).join("export"));
     let mut folder = Folder::open(&path, Kind::Export, &scenario_files(&args.scenario.file, &scenario))?;
     export.files.iter().try_for_each(|file| folder.add(&file.name, &file.text))?;

@@ -2,18 +2,18 @@
 
 use super::{
     Reply, console,
-    delivery::{SUMMARY, stem},
     files::{Draft, keep_apart},
     folder::Folder,
     manifest::Kind,
+    output::{SUMMARY, stem},
+    wording,
 };
 use crate::{
     error::{Error, Result},
-    interop::{
-        fit::{Base, Fit, Options},
-        log::{Bound, Format, LogFile, Period, Reader},
-    },
+    fit::{Base, Fit, Options},
+    logs::{Bound, Format, LogFile, Period, Reader},
     report::shell_word,
+    study::to_json,
 };
 use std::path::{Path, PathBuf};
 
@@ -69,10 +69,10 @@ pub(super) struct Args {
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
     let options = Options {
-        reader: Reader::new(args.format, args.pattern.as_deref())?,
+        reader: Reader::new(args.format, args.pattern.as_deref(), wording::LOG_OPTIONS)?,
         period: Period { from: args.from, to: args.to },
         threads: args.threads,
-        most_kinds: args.types.into(),
+        max_types: args.types.into(),
         wants_trace: args.trace.is_some(),
     };
     let logs = args.logs.iter().map(|path| LogFile::find(path)).collect::<Result<_>>()?;
@@ -89,7 +89,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let mut fit = Fit::of(logs, &options, &base)?;
     let scenario = fit.scenario(&base, args.threads, &args.out);
     let overview = fit.overview();
-    let json = console::json(&overview);
+    let json = to_json(&overview);
     folder.add(SUMMARY, &json)?;
     if !args.no_plots {
         folder.add_all(fit.plots()?)?;

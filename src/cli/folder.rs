@@ -88,12 +88,12 @@ impl Folder {
     }
 
     /// Writes the draft of one file.
-    pub fn add_with(&mut self, name: &str, write: impl FnOnce(&mut Draft) -> io::Result<()>) -> Result<()> {
+    pub fn add_with<T>(&mut self, name: &str, write: impl FnOnce(&mut Draft) -> io::Result<T>) -> Result<T> {
         let mut draft = Draft::begin(&self.path.join(name), true)?;
-        let sum = write(&mut draft).and_then(|()| digest(draft.written()?));
-        let sum = sum.map_err(|why| Error::unwritable(draft.path(), why))?;
+        let written = write(&mut draft).and_then(|returned| Ok((returned, digest(draft.written()?)?)));
+        let (returned, sum) = written.map_err(|why| Error::unwritable(draft.path(), why))?;
         self.drafts.insert(name.into(), (sum, draft));
-        Ok(())
+        Ok(returned)
     }
 
     pub fn add(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use super::{
     Reply,
-    delivery::{self, Delivery},
     options::StudyOptions,
+    output::{self, StudyOutput},
     progress::Bar,
 };
 use crate::{error::Result, report::Answer, study};
@@ -17,12 +17,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let delivery = Delivery::open(&args.study, delivery::load(&args.study)?, "headroom", Bar::searching())?;
-    let headroom = study::headroom(delivery.lab(), &delivery.scenario)?;
-    delivery.deliver(
-        Answer::Headroom(&headroom),
-        &headroom,
-        headroom.warnings.iter().chain(&headroom.result.warnings),
-    )?;
+    let output = StudyOutput::open(&args.study, output::load(&args.study)?, "headroom", Bar::searching())?;
+    let headroom = study::headroom(&output.runner(), &output.scenario)?;
+    output.deliver(Answer::Headroom(&headroom), &headroom, &headroom.all_warnings())?;
     Ok(if headroom.load.is_some() { Reply::Done } else { Reply::No })
 }

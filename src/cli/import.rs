@@ -4,11 +4,13 @@ use super::{
     Reply, console,
     files::{Draft, keep_apart},
     options::UnusedOptions,
+    wording,
 };
 use crate::{
+    config::import::{Import, Options},
     error::Result,
-    interop::import::{Import, Options},
     report::{self, shell_word},
+    study::to_json,
 };
 use std::path::PathBuf;
 
@@ -47,13 +49,16 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> Result<Reply> {
     keep_apart(&args.files, &[&args.out])?;
     let draft = Draft::begin(&args.out, args.force)?;
-    let import = Import::of(&args.files, &Options { count: args.count, port: args.port, profiles: args.profile })?;
+    let import = Import::of(
+        &args.files,
+        &Options { names: wording::IMPORT_OPTIONS, count: args.count, port: args.port, profiles: args.profile },
+    )?;
     keep_apart(&import.files.iter().map(PathBuf::from).collect::<Vec<_>>(), &[&args.out])?;
     draft.finish(import.scenario.as_bytes())?;
     if args.json {
-        console::print_raw(console::json(&import).as_bytes())?;
+        console::print_raw(to_json(&import).as_bytes())?;
     } else {
-        console::print(&format!("{}\n{}", import.text(), report::check_text(&import.layout)))?;
+        console::print(&format!("{}\n{}", import.text(), report::check_text(&import.layout, "--json")))?;
     }
     console::warnings(&import.warnings);
     let out = shell_word(&args.out.to_string_lossy());

@@ -1,6 +1,6 @@
 //! The list of the files that threadsim wrote in a folder, each with a hash that shows a later edit.
 
-use super::{delivery::SCENARIO, files::Draft};
+use super::files::Draft;
 use crate::{error::Result, units::hash};
 use std::{
     collections::BTreeSet,
@@ -10,6 +10,8 @@ use std::{
 };
 
 pub(super) const MANIFEST: &str = ".threadsim-files";
+/// The copy of the scenario in a study's folder.
+pub(super) const SCENARIO: &str = "scenario.toml";
 
 /// What a folder is for. A result replaces only one of its own kind.
 #[derive(Clone, Copy, PartialEq)]

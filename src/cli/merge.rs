@@ -2,19 +2,20 @@
 
 use super::{
     Reply,
-    delivery::{self, Delivery, SCENARIO},
-    journal::{self, Header, Journal, POINTS, Shard},
+    journal::{self, JournalFile},
+    manifest::SCENARIO,
     options::OutputOptions,
+    output::{self, StudyOutput},
     progress::Bar,
     sweep::publish,
 };
 use crate::{
-    error::{Error, Result, list},
-    scenario::Scenario,
-    study::Sweep,
+    error::{Error, Result},
+    scenario::{Portable, Scenario},
+    study::sweep::{Journal, Merge, MergeFault, Store, Sweep},
+    text::list,
 };
 use std::{
-    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -32,84 +33,69 @@ pub(super) struct Args {
 
 pub(super) fn execute(mut args: Args) -> Result<Reply> {
     args.output.start_workers()?;
-    let shards = gather(&args.folders)?;
-    let (first_folder, first) = &shards[0];
-    let stem = delivery::stem(Path::new(&format!("{}.toml", first.header.stem)));
-    let header = Header { shard: Shard::WHOLE, stem, ..first.header.clone() };
-    let scenario = saved_scenario(first_folder, &header)?;
-    let sweep = Sweep::plan(&scenario)?;
-    for (folder, journal) in &shards {
-        let shard = journal.header.shard;
-        if let Some(index) = shard.points(sweep.len()).into_iter().find(|&index| !journal.has(index)) {
-            let cause = format!("{} is damaged: it lacks point {index}", folder.join(POINTS).display());
-            return Err(Error::input(cause).fix(format!("run `sweep --shard {shard} --resume` there again")));
-        }
+    let mut merge = Merge::new();
+    for folder in &args.folders {
+        merge.add(finished_journal(folder)?).map_err(explain)?;
     }
-    args.output.out.get_or_insert_with(|| Path::new("output").join(&header.stem).join("merge"));
-    let files_of = |folder: &PathBuf| [folder.join(POINTS), folder.join(SCENARIO)];
-    let mut inputs = delivery::scenario_files(&first_folder.join(SCENARIO), &scenario);
-    inputs.extend(args.folders.iter().flat_map(files_of));
-    let delivery = Delivery::open_for(
-        &args.output,
-        header.max_in_flight,
-        scenario,
-        inputs,
-        &header.stem,
-        "sweep",
-        Bar::counting("points"),
-    )?;
-    publish(delivery, &sweep, &header, &shards.into_iter().map(|(_, journal)| journal).collect::<Vec<_>>())?;
+    let first = merge.first_of_all().map_err(explain)?;
+    let stem = output::stem(Path::new(&format!("{}.toml", first.header.stem)));
+    let saved = first.store.folder.join(SCENARIO);
+    let scenario = saved_scenario(&saved, &first.header.fingerprint)?;
+    let sweep = Sweep::plan(&scenario)?;
+    let results = merge.finish(&sweep, stem.clone()).map_err(explain)?;
+
+    args.output.out.get_or_insert_with(|| Path::new("output").join(&stem).join("merge"));
+    let mut inputs = output::scenario_files(&saved, &scenario);
+    inputs.extend(args.folders.iter().flat_map(|folder| [folder.join(JournalFile::FINISHED), folder.join(SCENARIO)]));
+    let (max_in_flight, bar) = (results.header.max_in_flight, Bar::counting("points"));
+    publish(StudyOutput::open_for(&args.output, max_in_flight, scenario, inputs, &stem, "sweep", bar)?, &results)?;
     Ok(Reply::Done)
 }
 
-/// Each shard of one sweep exactly once, in order.
-fn gather(folders: &[PathBuf]) -> Result<Vec<(&PathBuf, Journal)>> {
-    let mut shards: BTreeMap<usize, (&PathBuf, Journal)> = BTreeMap::new();
-    for folder in folders {
-        if !folder.join(POINTS).is_file() {
-            let cause = format!("{} holds no finished shard", folder.display());
-            return Err(
-                Error::input(cause).fix("name the folders that `sweep --shard` wrote, and finish any with --resume")
-            );
+fn finished_journal(folder: &Path) -> Result<Journal<JournalFile>> {
+    let file = JournalFile::finished(folder);
+    if !file.name().is_file() {
+        let cause = format!("{} holds no finished shard", folder.display());
+        return Err(
+            Error::input(cause).fix("name the folders that `sweep --shard` wrote, and finish any with --resume")
+        );
+    }
+    Journal::open(file)
+}
+
+fn explain(fault: MergeFault<JournalFile>) -> Error {
+    match fault {
+        MergeFault::Foreign { store, first, mismatch } => {
+            let (folder, first, why) = (store.folder.display(), first.folder.display(), journal::describe(&mismatch));
+            Error::input(format!("{folder} is foreign to the sweep in {first}: {why}"))
+                .fix("run every shard with the same scenario, flags and version")
         }
-        let journal = Journal::open(&folder.join(POINTS))?;
-        let shard = journal.header.shard;
-        if let Some((first_folder, Journal { header: first, .. })) = shards.values().next() {
-            let other_split = (first.shard.count != shard.count)
-                .then(|| format!("it is one of {} shards, not {}", shard.count, first.shard.count));
-            if let Some(why) = first.conflict(&journal.header).or(other_split) {
-                let cause =
-                    format!("{} is foreign to the sweep in {}: {why}", folder.display(), first_folder.display());
-                return Err(Error::input(cause).fix("run every shard with the same scenario, flags and version"));
-            }
+        MergeFault::Repeated { shard, stores } => {
+            let [earlier, later] = stores.each_ref().map(|store| store.folder.display());
+            Error::input(format!("shard {shard} is repeated, in {earlier} and in {later}")).fix("name each shard once")
         }
-        if let Some((earlier, _)) = shards.insert(shard.index, (folder, journal)) {
-            let cause = format!("shard {shard} is repeated, in {} and in {}", earlier.display(), folder.display());
-            return Err(Error::input(cause).fix("name each shard once"));
+        MergeFault::Missing(shards) => {
+            let shards: Vec<String> = shards.iter().map(ToString::to_string).collect();
+            Error::input(format!("shards are missing: {}", list(&shards, 10)))
+                .fix("run each with `sweep --shard`, and name its folder too")
+        }
+        MergeFault::BeyondCount => {
+            Error::input("a shard's number is beyond the number of shards").fix("run that shard again")
+        }
+        MergeFault::LacksPoint { store, shard, point } => {
+            Error::input(format!("{} is damaged: it lacks point {point}", store.name().display()))
+                .fix(format!("run `sweep --shard {shard} --resume` there again"))
         }
     }
-    let count = shards.values().next().map_or(0, |(_, journal)| journal.header.shard.count);
-    let missing: Vec<String> = (0..count)
-        .filter(|index| !shards.contains_key(index))
-        .take(1000)
-        .map(|index| format!("{index}/{count}"))
-        .collect();
-    if !missing.is_empty() {
-        return Err(Error::input(format!("shards are missing: {}", list(&missing, 10)))
-            .fix("run each with `sweep --shard`, and name its folder too"));
-    }
-    if shards.len() != count {
-        return Err(Error::input("a shard's number is beyond the number of shards").fix("run that shard again"));
-    }
-    Ok(shards.into_values().collect())
 }
 
 /// The scenario that a shard saved, if it is still the one that was run.
-fn saved_scenario(folder: &Path, header: &Header) -> Result<Scenario> {
-    let path = folder.join(SCENARIO);
-    let scenario = Scenario::load(&path)?;
-    let bytes = fs::read(&path).map_err(|why| Error::unreadable(&path, why))?;
-    if journal::fingerprint(&bytes, scenario.portable().1.iter().map(|(_, trace)| trace))? != header.fingerprint {
+fn saved_scenario(path: &Path, fingerprint: &str) -> Result<Scenario> {
+    let scenario = Scenario::load(path)?;
+    // The saved bytes are hashed, because another version may spell the same scenario differently.
+    let bytes = fs::read(path).map_err(|why| Error::unreadable(path, why))?;
+    let saved = Portable { text: String::from_utf8_lossy(&bytes).into(), ..scenario.portable() };
+    if saved.fingerprint()? != fingerprint {
         let cause = format!("{} or one of its traces has changed since the shard was run", path.display());
         return Err(Error::input(cause).fix("restore it, or run that shard again"));
     }

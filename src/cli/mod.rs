@@ -4,7 +4,6 @@ mod check;
 mod compare;
 mod completions;
 mod console;
-mod delivery;
 mod export;
 mod files;
 mod fit;
@@ -16,12 +15,14 @@ mod journal;
 mod manifest;
 mod merge;
 mod options;
+mod output;
 mod progress;
 mod requests;
 mod run;
 mod schema;
 mod size;
 mod sweep;
+mod wording;
 
 use crate::error::{ErrorKind, Result};
 use clap::{Parser, Subcommand};
@@ -82,7 +83,7 @@ impl Command {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    ExitCode::from(match Cli::parse().command.execute() {
+    ExitCode::from(match Cli::parse().command.execute().map_err(|error| error.with_remedy_as(wording::remedy)) {
         Ok(Reply::Done) => 0,
         Ok(Reply::No) => 1,
         Err(error) => {

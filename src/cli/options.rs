@@ -30,7 +30,7 @@ impl ScenarioOptions {
             let (path, value) = assignment.split_once('=').ok_or_else(|| {
                 Error::input(format!("--set {assignment} has no value")).fix("write it like --set run.duration=5m")
             })?;
-            scenario.set(path, value)?;
+            scenario.assign("--set", path, value)?;
         }
         Ok(scenario)
     }

@@ -2,8 +2,8 @@
 
 use super::{
     Reply,
-    delivery::{self, Delivery},
     options::StudyOptions,
+    output::{self, StudyOutput},
     progress::Bar,
     requests::RequestsFile,
 };
@@ -30,23 +30,23 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let scenario = delivery::load(&args.study)?;
+    let scenario = output::load(&args.study)?;
     let model = study::runnable(&scenario)?;
     if args.strict {
         // A gate that passes because its SLOs were lost would be worse than none.
         require_slos(&scenario, &model)?;
     }
-    let delivery = Delivery::open(&args.study, scenario, "run", Bar::counting("replications"))?;
+    let output = StudyOutput::open(&args.study, scenario, "run", Bar::counting("replications"))?;
     let run = match &args.requests {
         Some(path) => {
-            delivery.keep_clear_of(path)?;
+            output.keep_clear_of(path)?;
             let mut file = RequestsFile::create(path)?;
-            let run = delivery.lab().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
+            let run = output.runner().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
             file.finish()?;
             run
         }
-        None => delivery.lab().run(&model, None)?,
+        None => output.runner().run(&model, None)?,
     };
-    delivery.deliver(Answer::Run(&run), &run.summary, &run.summary.warnings)?;
+    output.deliver(Answer::Run(&run), &run.summary, &run.summary.warnings)?;
     Ok(if args.strict && run.summary.verdict() != Some(Verdict::Met) { Reply::No } else { Reply::Done })
 }

@@ -1,7 +1,7 @@
 //! `threadsim schema`.
 
 use super::{Reply, console};
-use crate::{error::Result, scenario::Spec};
+use crate::{error::Result, scenario::Spec, study::to_json};
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::Value;
 
@@ -19,6 +19,6 @@ pub(super) fn execute(_: Args) -> Result<Reply> {
         }
     });
     let schema = SchemaSettings::draft07().with_transform(without_null).into_generator().into_root_schema_for::<Spec>();
-    console::print_raw(console::json(&schema).as_bytes())?;
+    console::print_raw(to_json(&schema).as_bytes())?;
     Ok(Reply::Done)
 }

@@ -2,11 +2,11 @@
 
 use super::{
     Reply,
-    delivery::{self, Delivery},
     options::StudyOptions,
+    output::{self, StudyOutput},
     progress::Bar,
 };
-use crate::{error::Result, interop, report::Answer, study};
+use crate::{config, error::Result, report::Answer, study};
 
 const SIZED: &str = "sized.toml";
 
@@ -19,17 +19,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let mut delivery = Delivery::open(&args.study, delivery::load(&args.study)?, "size", Bar::searching())?;
-    delivery.folder.expect(SIZED)?;
-    let (sizing, sized) = study::size(delivery.lab(), &delivery.scenario)?;
+    let mut output = StudyOutput::open(&args.study, output::load(&args.study)?, "size", Bar::searching())?;
+    output.folder.expect(SIZED)?;
+    let (sizing, sized) = study::size(&output.runner(), &output.scenario)?;
     if sizing.feasible {
-        delivery.folder.add(SIZED, sized.portable().0)?;
-        delivery.cover.fragments = interop::fragments(&delivery.scenario, &sized);
+        output.folder.add(SIZED, sized.portable().text)?;
+        output.cover.fragments = config::fragments(&output.scenario, &sized);
     }
-    delivery.deliver(
-        Answer::Size(&sizing),
-        &sizing,
-        sizing.warnings.iter().chain(&delivery::by_variant(&sizing.results)),
-    )?;
+    output.deliver(Answer::Size(&sizing), &sizing, &sizing.all_warnings())?;
     Ok(if sizing.feasible { Reply::Done } else { Reply::No })
 }

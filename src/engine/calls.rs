@@ -37,7 +37,7 @@ impl<'a> Engine<'a, '_> {
             ..Job::new(flow, draws, self.now)
         });
         (self.jobs[caller].state, self.jobs[caller].callee) = (State::Calling, slot);
-        if let Some(timeout) = call.patience.timeout {
+        if let Some(timeout) = call.policy.timeout {
             self.arm_timeout(slot, timeout);
         }
         let choices = |choice: u32| &self.model.program.choices[choice as usize];
@@ -133,7 +133,7 @@ impl<'a> Engine<'a, '_> {
             self.jobs[caller].next = call.next;
             return self.make_ready(caller);
         }
-        match backoff(call.patience.retry, self.jobs[caller].call_attempts, draws) {
+        match backoff(call.policy.retry, self.jobs[caller].call_attempts, draws) {
             Some(wait) => self.pause(caller, State::CallBackoff, wait),
             None => self.fail(caller, outcome, culprit),
         }

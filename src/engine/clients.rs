@@ -7,9 +7,9 @@ use super::{
     job::{Job, State},
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, Remedy, Result},
     measure::Outcome,
-    model::{Arrivals, Limits, MOST_REQUESTS, NONE, Program},
+    model::{Arrivals, Limits, MAX_REQUESTS, NONE, Program},
     scenario::spec::Retry,
     units::{Span, Stream, Time, hash},
 };
@@ -70,7 +70,7 @@ impl Engine<'_, '_> {
         let flow = &self.model.flows[job.flow as usize];
         job.attempts += 1;
         job.next = if job.replays { Program::REPLAY } else { flow.start };
-        if let Some(timeout) = flow.patience.timeout {
+        if let Some(timeout) = flow.policy.timeout {
             self.arm_timeout(slot, timeout);
         }
         if let Some(route) = flow.route
@@ -87,7 +87,7 @@ impl Engine<'_, '_> {
         let job = &mut self.jobs[slot];
         let flow = &self.model.flows[job.flow as usize];
         if outcome != Outcome::Ok
-            && let Some(wait) = backoff(flow.patience.retry, job.attempts, job.key.fork(job.attempts.into()))
+            && let Some(wait) = backoff(flow.policy.retry, job.attempts, job.key.fork(job.attempts.into()))
         {
             (job.timer, job.instance) = (0, NONE);
             return self.pause(slot, State::ClientBackoff, wait);
@@ -170,7 +170,9 @@ impl Engine<'_, '_> {
                     "traffic.{}.users makes {seated} users, over the limit of {} requests in flight",
                     source.name, self.max_in_flight
                 );
-                return Err(Error::unfinished(cause).fix("use a rate in their place; --max-in-flight raises the limit"));
+                return Err(Error::unfinished(cause)
+                    .fix("use a rate in their place")
+                    .or_else_try(Remedy::RaiseMaxInFlight));
             }
             let stream = arrivals::stream_of(self.model, self.replication, source);
             for user in 0..users {
@@ -209,7 +211,7 @@ impl Engine<'_, '_> {
         let projected = pace * Span(plan.duration.0).nanos() * f64::from(plan.replications);
         // No real user comes round ten times a millisecond.
         let is_spinning = self.users.seated as f64 / pace < 1e5;
-        if projected > if is_spinning { 1e9 } else { MOST_REQUESTS } {
+        if projected > if is_spinning { 1e9 } else { MAX_REQUESTS } {
             let name = &self.model.sources[source].name;
             let cause = format!(
                 "the clock has all but stopped advancing at {}: the users of traffic.{name} get their outcome at once, and \

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     measure::Outcome,
-    model::{Action, Knob, Model, When},
+    model::{Action, Model, Parameter, When},
     scenario::spec::LockMode,
     units::{Stream, Time, hash},
 };
@@ -21,7 +21,7 @@ const LENGTH: u64 = hash(b"for");
 pub(super) struct InForce {
     /// By event: the stream of its next occurrence, and the values that a `set` replaced.
     streams: Vec<Stream>,
-    replaced: Vec<Vec<(Knob, u32)>>,
+    replaced: Vec<Vec<(Parameter, u32)>>,
     /// The crashes in force, by instance and by daemon.
     pub instance_crashes: Vec<u32>,
     pub daemon_crashes: Vec<u32>,
@@ -149,18 +149,22 @@ impl Engine<'_, '_> {
     }
 
     /// Sets all the values before anything starts, and returns those that they replace.
-    fn change(&mut self, values: &[(Knob, u32)]) -> Vec<(Knob, u32)> {
-        let replaced = values.iter().map(|&(knob, value)| (knob, self.turn_knob(knob, value))).collect();
-        for &(knob, _) in values {
-            match knob {
-                Knob::Level { server, .. } | Knob::MaxConnections { server } | Knob::Backlog { server } => {
+    fn change(&mut self, values: &[(Parameter, u32)]) -> Vec<(Parameter, u32)> {
+        let replaced = values.iter().map(|&(parameter, value)| (parameter, self.turn_knob(parameter, value))).collect();
+        for &(parameter, _) in values {
+            match parameter {
+                Parameter::Level { server, .. }
+                | Parameter::MaxConnections { server }
+                | Parameter::Backlog { server } => {
                     self.model.fleet.servers[server]
                         .instances
                         .clone()
                         .for_each(|instance| self.advance_container(instance as u32));
                 }
-                Knob::SharerThreads { queue, .. } | Knob::QueuePlaces { queue } => self.advance_queue(queue),
-                Knob::PoolSize { pool } | Knob::PoolPlaces { pool } => {
+                Parameter::SharerThreads { queue, .. } | Parameter::QueueCapacity { queue } => {
+                    self.advance_queue(queue)
+                }
+                Parameter::PoolSize { pool } | Parameter::PoolCapacity { pool } => {
                     self.model.limits.pools[pool]
                         .limits
                         .clone()
@@ -171,7 +175,7 @@ impl Engine<'_, '_> {
         replaced
     }
 
-    fn turn_knob(&mut self, knob: Knob, value: u32) -> u32 {
+    fn turn_knob(&mut self, parameter: Parameter, value: u32) -> u32 {
         let (model, now) = (self.model, self.now);
         let instances = |server: usize| model.fleet.servers[server].instances.clone();
         let copies = |pool: usize| {
@@ -179,23 +183,23 @@ impl Engine<'_, '_> {
             (limits.start - self.first_pool) as usize..(limits.end - self.first_pool) as usize
         };
         // Every instance or copy had the same value, so the last one's stands for all.
-        match knob {
-            Knob::Level { server, level, field } => self.containers[instances(server)]
+        match parameter {
+            Parameter::Level { server, level, field } => self.containers[instances(server)]
                 .iter_mut()
                 .fold(value, |_, container| container.set(now, level, field, value)),
-            Knob::MaxConnections { server } => self.containers[instances(server)]
+            Parameter::MaxConnections { server } => self.containers[instances(server)]
                 .iter_mut()
                 .fold(value, |_, container| container.set_max_connections(now, value)),
-            Knob::Backlog { server } => {
+            Parameter::Backlog { server } => {
                 self.containers[instances(server)].iter_mut().fold(value, |_, container| container.set_backlog(value))
             }
-            Knob::SharerThreads { queue, sharer } => self.queues[queue].set_threads(now, sharer, value),
-            Knob::QueuePlaces { queue } => mem::replace(&mut self.queues[queue].places, value),
-            Knob::PoolSize { pool } => {
+            Parameter::SharerThreads { queue, sharer } => self.queues[queue].set_threads(now, sharer, value),
+            Parameter::QueueCapacity { queue } => mem::replace(&mut self.queues[queue].capacity, value),
+            Parameter::PoolSize { pool } => {
                 self.pools[copies(pool)].iter_mut().fold(value, |_, copy| copy.meter.set_limit(now, value))
             }
-            Knob::PoolPlaces { pool } => {
-                self.pools[copies(pool)].iter_mut().fold(value, |_, copy| mem::replace(&mut copy.places, value))
+            Parameter::PoolCapacity { pool } => {
+                self.pools[copies(pool)].iter_mut().fold(value, |_, copy| mem::replace(&mut copy.capacity, value))
             }
         }
     }

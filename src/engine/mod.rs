@@ -22,15 +22,14 @@ mod stuck;
 mod timeouts;
 mod web;
 
-pub(crate) use clients::RequestRow;
-
 use crate::{
-    error::{Error, Result},
+    error::{Error, Remedy, Result},
     measure::{Meter, Recorder, Replication},
     model::{Model, NONE},
     units::Time,
 };
 use agenda::{Agenda, Entry, Kind, timer};
+pub(crate) use clients::RequestRow;
 use job::{Frame, Job, Slab, State};
 use mechanism::{Balancer, Container, Cpu, Domain, Pool, ScheduleQueue};
 use std::{
@@ -40,17 +39,27 @@ use std::{
 
 /// Past this many jobs, replications take turns, so that a runaway queue costs its memory only once.
 const MANY_JOBS: usize = 130_000;
-static LARGE_REPLICATION: Mutex<()> = Mutex::new(());
+pub(crate) type LargeTurn = Mutex<()>;
+pub(crate) type RequestLog<'a> = &'a mut dyn FnMut(RequestRow);
+
+pub(crate) struct Guard<'a> {
+    pub max_in_flight: u32,
+    pub large_turn: &'a LargeTurn,
+    pub is_cancelled: &'a dyn Fn() -> bool,
+}
 
 /// How to run a replication. None of this changes its result.
-pub(crate) struct Settings<'a> {
-    pub max_in_flight: u32,
+pub(crate) struct Settings<'a, 'log> {
+    pub guard: Guard<'a>,
     pub with_series: bool,
     /// Told of each counted request as it ends.
-    pub log: Option<&'a mut dyn FnMut(RequestRow)>,
+    pub log: Option<RequestLog<'log>>,
 }
 
 pub(crate) fn simulate(model: &Model, replication: u64, settings: Settings) -> Result<Replication> {
+    if (settings.guard.is_cancelled)() {
+        return Err(Error::cancelled());
+    }
     let mut engine = Engine::new(model, replication, settings);
     engine.start()?;
     while engine.take_next()? {}
@@ -103,16 +112,17 @@ struct Engine<'a, 'log> {
     /// The number of jobs past which `check_health` must run; zero once the run has to stop.
     job_alarm: usize,
     halt: Option<Error>,
-    turn: Option<MutexGuard<'static, ()>>,
+    turn: Option<MutexGuard<'a, ()>>,
+    large_turn: &'a LargeTurn,
 }
 
 impl<'a, 'log> Engine<'a, 'log> {
-    fn new(model: &'a Model, replication: u64, settings: Settings<'log>) -> Self {
+    fn new(model: &'a Model, replication: u64, settings: Settings<'a, 'log>) -> Self {
         let (instances, limits) = (&model.fleet.instances, &model.limits);
         let pools = limits
             .pools
             .iter()
-            .flat_map(|pool| pool.limits.clone().map(|_| Pool::new(pool.size, pool.places.places())));
+            .flat_map(|pool| pool.limits.clone().map(|_| Pool::new(pool.size, pool.capacity.capacity())));
         let pools: Vec<Pool> = pools.collect();
         let shared_cpus = instances.iter().zip(&limits.cpus).filter(|(_, limit)| **limit != NONE);
         let first_pool = limits.first_queue + model.queues.len() as u32;
@@ -147,10 +157,11 @@ impl<'a, 'log> Engine<'a, 'log> {
             watch: readings::RecoveryWatch::new(model),
             users: clients::UserClock::default(),
             log: settings.log,
-            max_in_flight: settings.max_in_flight as usize,
-            job_alarm: MANY_JOBS.min(settings.max_in_flight as usize),
+            max_in_flight: settings.guard.max_in_flight as usize,
+            job_alarm: MANY_JOBS.min(settings.guard.max_in_flight as usize),
             halt: None,
             turn: None,
+            large_turn: settings.guard.large_turn,
         }
     }
 
@@ -236,7 +247,7 @@ impl<'a, 'log> Engine<'a, 'log> {
         let (model, most, now) = (self.model, self.max_in_flight.min(self.jobs.peak()), self.now);
         let mut limit = "the limit of";
         if self.jobs.peak() <= self.max_in_flight {
-            self.turn.get_or_insert_with(|| LARGE_REPLICATION.lock().unwrap_or_else(PoisonError::into_inner));
+            self.turn.get_or_insert_with(|| self.large_turn.lock().unwrap_or_else(PoisonError::into_inner));
             self.job_alarm = self.max_in_flight.min(2 * most);
             // Asking ahead turns a lack of memory into a message. One instant can add a few jobs past the alarm.
             if self.jobs.try_reserve(self.job_alarm + MANY_JOBS / 100) {
@@ -254,7 +265,8 @@ impl<'a, 'log> Engine<'a, 'log> {
             _ => "they are in delays or between retries".into(),
         };
         Err(Error::unfinished(format!("over {limit} {most} requests in flight after {now}: {place}"))
-            .fix("limit that queue, add capacity or lower the load; --max-in-flight raises the limit"))
+            .fix("limit that queue, add capacity or lower the load")
+            .or_else_try(Remedy::RaiseMaxInFlight))
     }
 
     /// In the order of the model's limits.

@@ -41,7 +41,7 @@ impl<'a> Shortcut<'a> {
     }
 
     fn of(model: &'a Model, flow: &Flow) -> Option<Self> {
-        let is_plain = flow.patience.timeout.is_none() && flow.patience.retry.is_none() && !flow.is_closed;
+        let is_plain = flow.policy.timeout.is_none() && flow.policy.retry.is_none() && !flow.is_closed;
         match &model.program.instructions[flow.start as usize..] {
             [Instruction::Delay { time, salt, .. }, Instruction::End, ..] if is_plain => {
                 Some(Self { route: &model.routing.routes[flow.route? as usize], start: flow.start, time, salt: *salt })

@@ -2,19 +2,19 @@
 
 use super::{
     Metric, Replication, Stuck, Summary,
-    group::PooledGroup,
+    group::{MIN_REPLICATIONS_WITH_EVENTS, PooledGroup},
     interval::{Moments, Student},
     trend::Growth,
 };
 use crate::{
-    error::{Warning, list},
     model::{Arrivals, Model},
+    text::list,
+    warning::{Code, Warning},
 };
 use std::collections::BTreeSet;
 
 /// A percentile with fewer samples beyond it is mostly luck.
-const FEWEST_TAIL_SAMPLES: f64 = 10.0;
-pub(super) const FEWEST_REPLICATIONS_WITH_EVENTS: u32 = 5;
+const MIN_TAIL_SAMPLES: f64 = 10.0;
 
 #[derive(Clone)]
 pub(super) struct Diagnosis {
@@ -84,7 +84,7 @@ impl Diagnosis {
         let rare = model
             .event_frequencies()
             .into_iter()
-            .filter(|(name, _)| self.with_event[*name] < FEWEST_REPLICATIONS_WITH_EVENTS);
+            .filter(|(name, _)| self.with_event[*name] < MIN_REPLICATIONS_WITH_EVENTS);
         rare.filter(|(_, (count, _))| *count < 3.0).fold(0.0, |sum, (_, (_, share))| sum + share)
     }
 
@@ -102,21 +102,21 @@ impl Diagnosis {
     }
 
     fn stuck(&self, model: &Model) -> impl Iterator<Item = Warning> {
-        let warn = |limits: &BTreeSet<u32>, code: &str, message: fn(String) -> String| {
+        let warn = |limits: &BTreeSet<u32>, code: Code, message: fn(String) -> String| {
             let names: Vec<&String> = limits.iter().map(|&limit| &model.limits.all[limit as usize].name).collect();
             (!names.is_empty()).then(|| Warning::new(code, message(list(&names, 8))))
         };
         let found = [
-            warn(&self.stuck.deadlocked, "deadlock", |at| {
+            warn(&self.stuck.deadlocked, Code::Deadlock, |at| {
                 format!(
                     "Requests deadlocked at {at}: all that hold a thread or slot there wait for another. Enlarge one of \
                      these, give the wait a timeout, or let fewer requests in at once."
                 )
             }),
-            warn(&self.stuck.locked, "endless_lock", |at| {
+            warn(&self.stuck.locked, Code::EndlessLock, |at| {
                 format!("Calls wait for ever at {at}, under a lock that never ends. Give the lock's event a `for`.")
             }),
-            warn(&self.stuck.starved, "starved", |at| {
+            warn(&self.stuck.starved, Code::Starved, |at| {
                 format!(
                     "Requests wait for ever at {at}, because every thread is dedicated to others. Leave a shared thread."
                 )
@@ -145,7 +145,7 @@ impl Diagnosis {
              counts as met. Add capacity at the busiest limit, lower the load, or shorten the queue.",
             list(&names, 4)
         );
-        (!names.is_empty()).then(|| Warning::new("unstable", message))
+        (!names.is_empty()).then(|| Warning::new(Code::Unstable, message))
     }
 
     fn collapse(&self, summary: &Summary) -> Option<Warning> {
@@ -154,7 +154,7 @@ impl Diagnosis {
              the time series; a shorter queue or fewer retries often lets a system recover.",
             self.collapsed, summary.replications
         );
-        (self.collapsed > 0).then(|| Warning::new("collapsed", message))
+        (self.collapsed > 0).then(|| Warning::new(Code::Collapsed, message))
     }
 
     /// How much emptier the start was, as a share of the rest.
@@ -181,13 +181,13 @@ impl Diagnosis {
                 100.0 * shortfall,
                 enough.ceil()
             );
-            Warning::new("short_warmup", message)
+            Warning::new(Code::ShortWarmup, message)
         })
     }
 
     fn few_events(&self, model: &Model, summary: &Summary, groups: &[PooledGroup]) -> Option<Warning> {
         let all = summary.replications;
-        let is_few = |seen: u32| seen < FEWEST_REPLICATIONS_WITH_EVENTS.min(all);
+        let is_few = |seen: u32| seen < MIN_REPLICATIONS_WITH_EVENTS.min(all);
         let mut rare = Vec::new();
         let mut look_at = |group: usize, metric: Metric, what: String| {
             let seen = groups[group].ratio(metric, 0.0).with_total;
@@ -208,7 +208,7 @@ impl Diagnosis {
             "Of {all} replications, few saw these: {}. Their rates are rough. Raise run.duration or run.replications.",
             list(&rare, 6)
         );
-        (!rare.is_empty()).then(|| Warning::new("few_events", message))
+        (!rare.is_empty()).then(|| Warning::new(Code::FewEvents, message))
     }
 }
 
@@ -221,7 +221,7 @@ fn few_samples(model: &Model, summary: &Summary) -> Option<Warning> {
     let thin = wanted.into_iter().filter_map(|(request, metric)| {
         let name = request.map(|request| model.request_names[request].as_str());
         let ok = name.map_or(summary.total.ok, |name| summary.requests[name].ok);
-        let is_thin = ok > 0 && ok as f64 * metric.share_beyond()? < FEWEST_TAIL_SAMPLES;
+        let is_thin = ok > 0 && ok as f64 * metric.share_beyond()? < MIN_TAIL_SAMPLES;
         is_thin.then(|| format!("{} of {} ({ok} ok)", metric.label(), name.unwrap_or("all requests")))
     });
     let thin: Vec<String> = thin.collect();
@@ -229,5 +229,5 @@ fn few_samples(model: &Model, summary: &Summary) -> Option<Warning> {
         "Fewer than ten samples lie beyond {}, so that percentile is rough. Raise run.duration or run.replications.",
         list(&thin, 4)
     );
-    (!thin.is_empty()).then(|| Warning::new("few_samples", message))
+    (!thin.is_empty()).then(|| Warning::new(Code::FewSamples, message))
 }

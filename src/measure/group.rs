@@ -2,11 +2,14 @@
 
 use super::{
     Estimate, Metric, Outcome, Stats,
-    diagnosis::FEWEST_REPLICATIONS_WITH_EVENTS,
     histogram::Histogram,
     interval::{Moments, Ratio, Student},
 };
 use crate::model::{Flow, Model};
+
+/// With fewer replications that saw a rare thing, their spread says little about it. Five is the usual minimum
+/// count for a normal approximation.
+pub(super) const MIN_REPLICATIONS_WITH_EVENTS: u32 = 5;
 
 /// The shares of `Metric::PERCENTILES`.
 const PERCENTILES: [f64; 5] = [0.5, 0.9, 0.95, 0.99, 0.999];
@@ -184,7 +187,7 @@ impl Side<'_> {
     fn unseen(&self, metric: Metric) -> f64 {
         let is_rate = [Metric::RejectionRate, Metric::ErrorRate].contains(&metric);
         let seen = self.group.ratio(metric, self.window_s).with_total;
-        let is_rare = seen < FEWEST_REPLICATIONS_WITH_EVENTS.min(self.group.samples.len() as u32);
+        let is_rare = seen < MIN_REPLICATIONS_WITH_EVENTS.min(self.group.samples.len() as u32);
         let Estimate { value, high, .. } = self.stats.get(metric);
         high.zip(value).filter(|_| is_rate && is_rare).map_or(0.0, |(high, value)| high - value)
     }

@@ -1,7 +1,7 @@
 //! The time series of a run: recorded in each replication, and averaged over them.
 
 use super::{
-    LimitSeries, Outcome, Period, SeriesStep, TimeSeries, histogram::Histogram, meter::Reading, recorder::Totals,
+    LimitSeries, Outcome, Period, SeriesStep, TimeSeries, histogram::Histogram, meter::Reading, outcome::Totals,
 };
 use crate::{
     model::Model,
@@ -9,9 +9,9 @@ use crate::{
 };
 use indexmap::IndexSet;
 
-const MOST_STEPS: u64 = 150;
-const MOST_LIMITS: usize = 60;
-const MOST_PERIODS: usize = 1000;
+const MAX_STEPS: u64 = 150;
+const MAX_LIMITS: usize = 60;
+const MAX_PERIODS: usize = 1000;
 
 /// A plot needs less resolution than a summary.
 type CoarseHistogram = Histogram<5>;
@@ -43,14 +43,14 @@ fn step_width(duration: Time) -> Span {
     let seconds =
         [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 604_800];
     let mut widths = below_a_second.chain(seconds.map(|seconds| seconds * 1_000_000_000));
-    widths.find(|width| width * MOST_STEPS >= duration.0).map_or(Span::YEAR, Span)
+    widths.find(|width| width * MAX_STEPS >= duration.0).map_or(Span::YEAR, Span)
 }
 
 impl SeriesRecorder {
     pub fn new(model: &Model) -> Self {
         let (limits, mut names) = (&model.limits, IndexSet::new());
         let name = |limit: usize| {
-            if limits.all.len() > MOST_LIMITS { limits.group_of(limit) } else { &limits.all[limit].name }
+            if limits.all.len() > MAX_LIMITS { limits.group_of(limit) } else { &limits.all[limit].name }
         };
         let series_of = (0..limits.all.len()).map(|limit| names.insert_full(name(limit).to_owned()).0).collect();
         let (duration, latencies) = (model.plan.duration, Histogram::default());
@@ -71,7 +71,7 @@ impl SeriesRecorder {
     }
 
     pub fn add_period(&mut self, period: impl FnOnce() -> Period) {
-        if self.periods.len() < MOST_PERIODS {
+        if self.periods.len() < MAX_PERIODS {
             self.periods.push(period());
         }
     }

@@ -1,9 +1,9 @@
 //! The result of a run, as `summary.json` holds it. Released fields keep their names and meanings.
 
 use crate::{
-    error::Warning,
     model::{Activity, Metric},
     scenario::FORMAT,
+    warning::{Code, Warning},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -194,8 +194,8 @@ fn known_format<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u32, D::Er
 }
 
 impl Summary {
-    pub(crate) fn has_warning(&self, code: &str) -> bool {
-        self.warnings.iter().any(|warning| warning.code == code)
+    pub(crate) fn has_warning(&self, code: Code) -> bool {
+        self.warnings.iter().any(|warning| warning.is(code))
     }
 
     /// The worst verdict of any SLO; `None` without SLOs.

@@ -1,6 +1,6 @@
 //! How one replication changed over its length: growing queues, a slow start, a collapse.
 
-use super::{Outcome, meter::Reading, recorder::Totals};
+use super::{Outcome, meter::Reading, outcome::Totals};
 use crate::units::Time;
 
 /// The measured time is cut into this many equal slices.

@@ -1,7 +1,10 @@
 //! SLOs against what was measured.
 
 use super::{Estimate, Metric, SloResult, Summary, TargetResult, Verdict};
-use crate::model::{Model, Slo};
+use crate::{
+    model::{Model, Slo},
+    warning::Code,
+};
 use std::collections::BTreeMap;
 
 fn verdict(measured: Estimate, target: f64, is_in_doubt: bool) -> Verdict {
@@ -14,7 +17,7 @@ fn verdict(measured: Estimate, target: f64, is_in_doubt: bool) -> Verdict {
 
 /// `unseen` is the share of time under random events whose effect is not yet known.
 pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<String, SloResult> {
-    let is_unstable = summary.has_warning("unstable");
+    let is_unstable = summary.has_warning(Code::Unstable);
     let judge_one = |slo: &Slo| {
         let request = slo.request.map(|request| model.request_names[request].clone());
         let stats = request.as_ref().map_or(&summary.total, |name| &summary.requests[name]);

@@ -17,7 +17,7 @@ impl Model {
                 "A call goes to the live sharer with the lowest share of busy threads, the first by name on a tie.",
             ),
             (
-                self.queues.iter().any(|queue| queue.sharers.iter().any(|sharer| sharer.places != queue.places)),
+                self.queues.iter().any(|queue| queue.sharers.iter().any(|sharer| sharer.capacity != queue.capacity)),
                 "Where sharers give different queue lengths, the first by name wins.",
             ),
             (

@@ -2,30 +2,30 @@
 
 use super::{Action, Event, Hierarchy, Model, When, fleet::Named};
 use crate::{
-    error::Warning,
     scenario::{Fault, Spec, path, spec::Schedule},
     units::{Count, Distribution, QueueSize, Threads, Time},
+    warning::{Code, Warning},
 };
 use std::collections::BTreeMap;
 use toml::{Table, Value};
 
 /// One number that can change. A server's is the same on all its instances.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Knob {
+pub(crate) enum Parameter {
     Level { server: usize, level: usize, field: LevelField },
     MaxConnections { server: usize },
     Backlog { server: usize },
     SharerThreads { queue: usize, sharer: usize },
-    QueuePlaces { queue: usize },
+    QueueCapacity { queue: usize },
     PoolSize { pool: usize },
-    PoolPlaces { pool: usize },
+    PoolCapacity { pool: usize },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum LevelField {
     Max,
     Dedicated,
-    Places,
+    Capacity,
 }
 
 /// The knobs and new values of the `set` table at `at`.
@@ -35,7 +35,7 @@ pub(super) fn compile(
     spec: &Spec,
     model: &Model,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<(Knob, u32)>, Fault> {
+) -> Result<Vec<(Parameter, u32)>, Fault> {
     let mut entries = path::entries(set);
     // A bean's own setting follows its application's, and so wins.
     entries.sort_by_key(|(path, _)| (path.contains(".per_bean."), path.clone()));
@@ -43,36 +43,36 @@ pub(super) fn compile(
     for (path, value) in entries {
         let at = format!("{at}.{path}");
         let keys: Vec<&str> = path::segments(&path).collect();
-        let knobs = knobs(&at, &keys, spec, model)?;
-        if knobs.is_empty() {
+        let parameters = parameters(&at, &keys, spec, model)?;
+        if parameters.is_empty() {
             let message = format!(
                 "{at} changes nothing, because that setting is not in force. Remove it, or set the one that is."
             );
-            warnings.push(Warning::new("no_effect", message));
+            warnings.push(Warning::new(Code::NoEffect, message));
         }
         let value = read_value(&at, keys[keys.len() - 1], value.clone())?;
-        changes.extend(knobs.into_iter().map(|knob| (knob, value)));
+        changes.extend(parameters.into_iter().map(|parameter| (parameter, value)));
     }
     Ok(changes.into_iter().collect())
 }
 
 fn read_value(at: &str, key: &str, value: Value) -> Result<u32, Fault> {
     Ok(match key {
-        "default_queue" | "queue" | "backlog" => Fault::deserialize::<QueueSize>(at, value)?.places(),
+        "default_queue" | "queue" | "backlog" => Fault::deserialize::<QueueSize>(at, value)?.capacity(),
         "dedicated_threads" => Fault::deserialize::<Count<0, 1_000_000>>(at, value)?.0,
         _ => Fault::deserialize::<Threads>(at, value)?.0,
     })
 }
 
-fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob>, Fault> {
+fn parameters(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Parameter>, Fault> {
     let fixed = || {
         let fix =
             "name a thread count, a queue size or a pool size that the scenario has, such as servers.web.max_threads";
         Fault::new(at, "this is no limit that can change at run time", fix)
     };
     let server = match (keys, keys.get(1).and_then(|name| model.fleet.find(name))) {
-        (["pools", _, "size"], Some(Named::Pool(pool))) => return Ok(vec![Knob::PoolSize { pool }]),
-        (["pools", _, "queue"], Some(Named::Pool(pool))) => return Ok(vec![Knob::PoolPlaces { pool }]),
+        (["pools", _, "size"], Some(Named::Pool(pool))) => return Ok(vec![Parameter::PoolSize { pool }]),
+        (["pools", _, "queue"], Some(Named::Pool(pool))) => return Ok(vec![Parameter::PoolCapacity { pool }]),
         (["servers", ..], Some(Named::Server(server))) => server,
         (["servers", name, ..], _) => return Err(Fault::unknown(at, "server", name, spec.servers.keys())),
         (["pools", name, ..], None) => return Err(Fault::unknown(at, "pool", name, spec.pools.keys())),
@@ -98,7 +98,7 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
                 .get(bean)
                 .is_some_and(|own| if key == "threads" { own.threads.is_some() } else { own.queue.is_some() })
         };
-        let mut knobs = Vec::new();
+        let mut parameters = Vec::new();
         for (queue, shape) in model.queues.iter().enumerate() {
             let applies = only_bean.map_or(!has_own(&shape.beans[0]), |bean| shape.beans[0] == bean);
             let is_deployment = |sharer: usize| {
@@ -106,27 +106,27 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
                 applies && sharer.app == *name && model.fleet.instances[sharer.instance].server == server
             };
             if key == "threads" {
-                knobs.extend(
+                parameters.extend(
                     (0..shape.sharers.len())
                         .filter(|&i| is_deployment(i))
-                        .map(|sharer| Knob::SharerThreads { queue, sharer }),
+                        .map(|sharer| Parameter::SharerThreads { queue, sharer }),
                 );
             } else if is_deployment(0) {
-                knobs.push(Knob::QueuePlaces { queue });
+                parameters.push(Parameter::QueueCapacity { queue });
             }
         }
-        return Ok(knobs);
+        return Ok(parameters);
     }
     let hierarchy = model.hierarchies[server].as_ref().ok_or_else(fixed)?;
     let (table, key) = (keys[..keys.len() - 1].join("."), keys[keys.len() - 1]);
     let field = match (keys.len(), key) {
         (3, "max_connections") if hierarchy.max_connections.is_some() => {
-            return Ok(vec![Knob::MaxConnections { server }]);
+            return Ok(vec![Parameter::MaxConnections { server }]);
         }
-        (3, "backlog") if hierarchy.max_connections.is_some() => return Ok(vec![Knob::Backlog { server }]),
+        (3, "backlog") if hierarchy.max_connections.is_some() => return Ok(vec![Parameter::Backlog { server }]),
         (_, "max_threads") => LevelField::Max,
         (4.., "dedicated_threads") => LevelField::Dedicated,
-        (3, "default_queue") | (4.., "queue") => LevelField::Places,
+        (3, "default_queue") | (4.., "queue") => LevelField::Capacity,
         _ => return Err(fixed()),
     };
     let is_written = match keys[2..] {
@@ -135,7 +135,7 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
         _ => false,
     };
     match hierarchy.levels.iter().position(|level| level.path == table) {
-        Some(level) => Ok(vec![Knob::Level { server, level, field }]),
+        Some(level) => Ok(vec![Parameter::Level { server, level, field }]),
         // Switched off by `app_control`.
         None if is_written => Ok(Vec::new()),
         None => Err(fixed()),
@@ -145,7 +145,7 @@ fn knobs(at: &str, keys: &[&str], spec: &Spec, model: &Model) -> Result<Vec<Knob
 /// One `set` event, and the longest stretch in which it can be in force.
 struct Change<'a> {
     path: String,
-    values: &'a [(Knob, u32)],
+    values: &'a [(Parameter, u32)],
     from: Time,
     /// `None` for one that is never undone.
     until: Option<Time>,
@@ -172,11 +172,11 @@ pub(super) fn check_sequence(events: &[Event], model: &Model) -> Result<(), Faul
 
 fn check_overlaps(changes: &[Change]) -> Result<(), Fault> {
     // For each knob, the earlier change that could still be going on the longest.
-    let mut latest: BTreeMap<Knob, &Change> = BTreeMap::new();
+    let mut latest: BTreeMap<Parameter, &Change> = BTreeMap::new();
     let reach = |change: &Change| change.until.unwrap_or(if change.is_random { Time::NEVER } else { change.from });
     for change in changes {
-        for (knob, _) in change.values {
-            let earlier = *latest.entry(*knob).or_insert(change);
+        for (parameter, _) in change.values {
+            let earlier = *latest.entry(*parameter).or_insert(change);
             let is_undone = earlier.until.is_some() || change.until.is_some();
             if earlier.path != change.path && is_undone && (change.from < reach(earlier) || change.from == earlier.from)
             {
@@ -191,7 +191,7 @@ fn check_overlaps(changes: &[Change]) -> Result<(), Fault> {
                 ));
             }
             if reach(change) >= reach(earlier) {
-                latest.insert(*knob, change);
+                latest.insert(*parameter, change);
             }
         }
     }
@@ -209,18 +209,18 @@ fn check_validity(changes: &[Change], model: &Model) -> Result<(), Fault> {
     moments.retain(|&(.., index)| changes[index].until != Some(changes[index].from));
     moments.sort();
     let mut hierarchies: BTreeMap<usize, Hierarchy> = BTreeMap::new();
-    let mut other_values: Vec<Vec<(Knob, u32)>> = changes.iter().map(|change| change.values.to_vec()).collect();
+    let mut other_values: Vec<Vec<(Parameter, u32)>> = changes.iter().map(|change| change.values.to_vec()).collect();
     for instant in moments.chunk_by(|a, b| a.0 == b.0) {
         let mut touched = BTreeMap::new();
         for &(.., index) in instant {
-            for (knob, value) in &mut other_values[index] {
-                let Knob::Level { server, level, field } = *knob else { continue };
+            for (parameter, value) in &mut other_values[index] {
+                let Parameter::Level { server, level, field } = *parameter else { continue };
                 let Some(original) = &model.hierarchies[server] else { continue };
                 let level = &mut hierarchies.entry(server).or_insert_with(|| original.clone()).levels[level];
                 match field {
                     LevelField::Max => std::mem::swap(&mut level.max, value),
                     LevelField::Dedicated => std::mem::swap(&mut level.dedicated, value),
-                    LevelField::Places => {}
+                    LevelField::Capacity => {}
                 }
                 touched.insert(server, &changes[index].path);
             }

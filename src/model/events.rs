@@ -1,15 +1,18 @@
 //! Crashes, slowdowns, locks and changes, and when they happen.
 
-use super::{Knob, Model, changes, fleet::Named, keys};
+use super::{Model, Parameter, changes, fleet::Named, keys};
 use crate::{
-    error::Warning,
-    scenario::{Fault, Spec, spec, spec::LockMode},
+    scenario::{
+        Fault, Spec,
+        spec::{self, LockMode},
+    },
     units::{Distribution, Span, Time},
+    warning::Warning,
 };
 use std::{collections::BTreeSet, ops::Range};
 
 /// Expected in one replication.
-const MOST_OCCURRENCES: f64 = 1e6;
+const MAX_OCCURRENCES: f64 = 1e6;
 
 /// Something that begins and may end. A random event on a server is one of these for each instance.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +39,7 @@ pub(crate) enum Action {
     Slow(Range<usize>, f64),
     SlowPool(usize, f64),
     Lock(Vec<usize>, LockMode),
-    Set(Vec<(Knob, u32)>),
+    Set(Vec<(Parameter, u32)>),
 }
 
 impl Action {
@@ -104,7 +107,7 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
             let cycle =
                 written.lasts.as_ref().map_or(f64::INFINITY, |lasts| lasts.mean().seconds()) + every.mean().seconds();
             occurrences += (events.len() - before) as f64 * (1.0 + model.plan.duration.seconds() / cycle);
-            if occurrences > MOST_OCCURRENCES {
+            if occurrences > MAX_OCCURRENCES {
                 let cause =
                     format!("about {occurrences:.0} events would happen, over the limit of a million in a replication");
                 return Err(Fault::new(path + ".every", cause, "lengthen it, or shorten run.duration"));

@@ -6,7 +6,7 @@ use crate::{
 };
 use std::{collections::BTreeMap, ops::Range};
 
-const MOST_INSTANCES: usize = 10_000;
+const MAX_INSTANCES: usize = 10_000;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Fleet {
@@ -54,8 +54,8 @@ impl Fleet {
         for (index, (name, server)) in spec.servers.iter().enumerate() {
             let path = format!("servers.{name}");
             let instances = fleet.instances.len()..fleet.instances.len() + server.count.0 as usize;
-            if instances.end > MOST_INSTANCES {
-                let cause = format!("this makes {} instances, over the limit of {MOST_INSTANCES}", instances.end);
+            if instances.end > MAX_INSTANCES {
+                let cause = format!("this makes {} instances, over the limit of {MAX_INSTANCES}", instances.end);
                 return Err(Fault::new(
                     path + ".count",
                     cause,

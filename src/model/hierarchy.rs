@@ -2,9 +2,9 @@
 
 use super::routing::Pattern;
 use crate::{
-    error::Warning,
     scenario::{Fault, spec},
     units::QueueSize,
+    warning::{Code, Warning},
 };
 use std::collections::BTreeMap;
 
@@ -70,7 +70,7 @@ impl Hierarchy {
                 "{name} ignores the limits of its applications and groups, because app_control = false. \
                  Remove that key to apply them."
             );
-            warnings.push(Warning::new("limits_ignored", message));
+            warnings.push(Warning::new(Code::LimitsIgnored, message));
             hierarchy.levels.truncate(1);
             for app in &mut hierarchy.apps {
                 (app.level, app.patterns) = (0, BTreeMap::new());
@@ -225,7 +225,7 @@ impl Hierarchy {
                     "{server}{} may have {} threads, but {server}{} above it has only {}. Lower the first or raise the second.",
                     level.suffix, level.max, parent.suffix, parent.max
                 );
-                warnings.push(Warning::new("max_above_parent", message));
+                warnings.push(Warning::new(Code::MaxAboveParent, message));
             }
         }
         let max = self.levels[0].max;
@@ -235,11 +235,11 @@ impl Hierarchy {
                  and one without any runs nothing. Raise {}.max_threads to leave shared threads.",
                 self.levels[0].path
             );
-            warnings.push(Warning::new("no_shared_threads", message));
+            warnings.push(Warning::new(Code::NoSharedThreads, message));
         }
         let queues = self.levels[usize::from(!self.uses_default_queue())..].iter();
-        let places: Option<u64> = queues.map(|level| level.queue.0.map(u64::from)).sum();
-        let inside = places.map(|places| places + u64::from(max));
+        let capacity: Option<u64> = queues.map(|level| level.queue.0.map(u64::from)).sum();
+        let inside = capacity.map(|capacity| capacity + u64::from(max));
         if let Some(connections) = self.max_connections.filter(|&most| inside.is_none_or(|inside| inside > most.into()))
         {
             let inside = inside.map_or("an unlimited number".into(), |count| count.to_string());
@@ -248,7 +248,7 @@ impl Hierarchy {
                  requests can be held outside while a thread is idle or a queue has room. Shorten the queues, or raise \
                  max_connections."
             );
-            warnings.push(Warning::new("connection_limit", message));
+            warnings.push(Warning::new(Code::ConnectionLimit, message));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
 use super::{Hierarchy, Model};
-use crate::error::Warning;
+use crate::warning::Warning;
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -116,14 +116,14 @@ impl Model {
             beans: queue.beans.clone(),
             members: queue.sharers.iter().map(|sharer| name_of(sharer.instance)).collect(),
             threads: queue.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum)),
-            queue: queue.places.0,
+            queue: queue.capacity.0,
             member_threads: queue.sharers.iter().map(|sharer| sharer.threads).collect(),
             alias: queue.alias,
         }));
         layout.pools.extend(self.limits.pools.iter().map(|pool| PoolLayout {
             name: pool.name.clone(),
             size: pool.size,
-            queue: pool.places.0,
+            queue: pool.capacity.0,
             global: pool.by_instance.is_empty() && !pool.limits.is_empty(),
             limits: pool.limits.clone().map(|limit| self.limits.all[limit as usize].name.clone()).collect(),
         }));

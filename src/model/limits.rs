@@ -9,11 +9,11 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 /// Each costs memory in every replication.
-const MOST_LIMITS: usize = 200_000;
+const MAX_LIMITS: usize = 200_000;
 
 pub(super) fn check_count(path: &str, limits: usize) -> Result<(), Fault> {
-    if limits > MOST_LIMITS {
-        let cause = format!("over all instances, this passes the limit of {MOST_LIMITS} queues, beans and pools");
+    if limits > MAX_LIMITS {
+        let cause = format!("over all instances, this passes the limit of {MAX_LIMITS} queues, beans and pools");
         return Err(Fault::new(path, cause, "simulate a part of the fleet, with its part of the load"));
     }
     Ok(())
@@ -55,7 +55,7 @@ pub(crate) struct Limit {
 pub(crate) struct Pool {
     pub name: String,
     pub size: u32,
-    pub places: QueueSize,
+    pub capacity: QueueSize,
     /// An index into `Program::timeouts`.
     pub timeout: Option<u32>,
     /// The limits of its copies: one for each instance that uses it, or one in all.
@@ -139,7 +139,7 @@ impl Limits {
             self.pools.push(Pool {
                 name: name.clone(),
                 size: pool.size.0,
-                places: pool.queue,
+                capacity: pool.queue,
                 timeout,
                 limits,
                 by_instance,

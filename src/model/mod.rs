@@ -16,38 +16,38 @@ mod sharing;
 mod slo;
 mod traffic;
 
-pub(crate) use changes::{Knob, LevelField};
+pub(crate) use changes::{LevelField, Parameter};
 pub(crate) use events::{Action, Event, When};
 pub(crate) use fleet::Fleet;
 pub(crate) use hierarchy::{App, Hierarchy, Level};
 pub(crate) use layout::Layout;
 pub(crate) use limits::{Activity, Limits};
 pub(crate) use profile::Profile;
-pub(crate) use program::{Call, Instruction, Patience, Program, Target, Timeout};
+pub(crate) use program::{Call, CallPolicy, Instruction, Program, Target, Timeout};
 pub(crate) use routing::{Route, Routing};
 pub(crate) use sharing::ScheduleQueue;
 pub(crate) use slo::{Metric, Slo};
 pub(crate) use traffic::{Arrivals, Flow, Source, replayed};
 
 use crate::{
-    error::{Error, Result, Warning},
+    error::{Error, Result},
     scenario::{
         Fault, Scenario, Spec,
         spec::{Balancer, DomainPolicy},
     },
     units::{Span, Time},
+    warning::Warning,
 };
-
 use std::collections::BTreeMap;
 
 /// Stands for "no such index" where an `Option` would make a hot record larger.
 pub(crate) const NONE: u32 = u32::MAX;
 
 /// The most requests that one command may be expected to simulate.
-pub(crate) const MOST_REQUESTS: f64 = 1e12;
+pub(crate) const MAX_REQUESTS: f64 = 1e12;
 
 /// Each has histograms in every replication under way.
-const MOST_REQUEST_TYPES: usize = 20_000;
+const MAX_REQUEST_TYPES: usize = 20_000;
 
 /// Everything that a replication needs, shared by all of them.
 #[derive(Debug, PartialEq)]
@@ -106,8 +106,8 @@ impl Model {
 
     fn resolve(scenario: &Scenario) -> Result<Self, Refusal> {
         let spec = scenario.spec()?;
-        if spec.requests.len() > MOST_REQUEST_TYPES {
-            let cause = format!("{} request types are over the limit of {MOST_REQUEST_TYPES}", spec.requests.len());
+        if spec.requests.len() > MAX_REQUEST_TYPES {
+            let cause = format!("{} request types are over the limit of {MAX_REQUEST_TYPES}", spec.requests.len());
             return Err(Fault::new("requests", cause, "merge the rare ones, or give service times in a trace").into());
         }
         let mut warnings = scenario.warnings().to_vec();

@@ -11,9 +11,9 @@ use crate::{
 use indexmap::IndexSet;
 use std::collections::BTreeSet;
 
-const MOST_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// For one request, with every repetition and every attempt taken.
-const MOST_STEPS: f64 = 1e7;
+const MAX_STEPS: f64 = 1e7;
 
 /// A salt names its step, so that each step's draws are its own whatever else the request does.
 #[derive(Debug, Clone, PartialEq)]
@@ -52,7 +52,7 @@ pub(crate) enum Instruction {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Call {
     pub target: Target,
-    pub patience: Patience,
+    pub policy: CallPolicy,
     pub salt: u64,
     /// Where the caller goes on.
     pub next: u32,
@@ -70,7 +70,7 @@ pub(crate) enum Target {
 
 /// How a client or a caller treats slow and bad outcomes.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Patience {
+pub(crate) struct CallPolicy {
     /// An index into `Program::timeouts`.
     pub timeout: Option<u32>,
     pub retry: Option<Retry>,
@@ -130,13 +130,13 @@ pub(super) struct Usage {
 
 /// What surrounds a step.
 #[derive(Clone, Copy)]
-struct Setting<'a> {
+struct Context<'a> {
     /// The servers that it can run on; none for a client.
     servers: &'a [usize],
     depth: usize,
     /// The part that its delays count towards.
     delay_part: u32,
-    most_times: f64,
+    max_times: f64,
     mean_times: f64,
 }
 
@@ -151,7 +151,7 @@ pub(super) struct Compiler<'a> {
     usage: Usage,
     /// Of the request type being compiled.
     prefix_length: usize,
-    most_steps: f64,
+    max_steps: f64,
     mean_time: f64,
 }
 
@@ -168,8 +168,8 @@ impl<'a> Compiler<'a> {
         let program = Program { instructions, choices: IndexSet::new(), timeouts: IndexSet::new() };
         let usage = Usage { cpus: BTreeSet::new(), pools: vec![BTreeSet::new(); spec.pools.len()] };
         let finder = Finder::new(fleet, queues);
-        let (prefix_length, most_steps, mean_time) = (0, 0.0, 0.0);
-        Self { spec, fleet, hierarchies, routing, limits, finder, program, usage, prefix_length, most_steps, mean_time }
+        let (prefix_length, max_steps, mean_time) = (0, 0.0, 0.0);
+        Self { spec, fleet, hierarchies, routing, limits, finder, program, usage, prefix_length, max_steps, mean_time }
     }
 
     pub fn finish(self) -> (Program, Usage) {
@@ -180,15 +180,15 @@ impl<'a> Compiler<'a> {
         let mut entries = Vec::new();
         for (name, request) in &self.spec.requests {
             let path = format!("requests.{name}");
-            (self.prefix_length, self.most_steps, self.mean_time) = (path.len(), 0.0, 0.0);
+            (self.prefix_length, self.max_steps, self.mean_time) = (path.len(), 0.0, 0.0);
             let routed =
                 request.url.as_ref().map(|url| self.routing.resolve(self.hierarchies, &format!("{path}.url"), url));
             let (route, servers) = routed.transpose()?.unzip();
             let servers = servers.unwrap_or_default();
-            let setting =
-                Setting { servers: &servers, depth: 1, delay_part: Limits::DELAY, most_times: 1.0, mean_times: 1.0 };
+            let context =
+                Context { servers: &servers, depth: 1, delay_part: Limits::DELAY, max_times: 1.0, mean_times: 1.0 };
             let start = self.here();
-            self.body(&path, request.service.as_ref(), request.steps.as_deref(), setting)?;
+            self.body(&path, request.service.as_ref(), request.steps.as_deref(), context)?;
             self.push(Instruction::End);
             let has_steps = request.service.is_some() || request.steps.is_some();
             entries.push(Entry { start, route, has_steps, mean_time: self.mean_time });
@@ -215,7 +215,7 @@ impl<'a> Compiler<'a> {
         path: &str,
         service: Option<&Distribution>,
         steps: Option<&[Step]>,
-        setting: Setting,
+        context: Context,
     ) -> Result<(), Fault> {
         match (service, steps) {
             (Some(_), Some(_)) => Err(Fault::new(
@@ -224,40 +224,40 @@ impl<'a> Compiler<'a> {
                 "move it into steps, as { delay = … }",
             )),
             (Some(time), None) => {
-                self.delay(&format!("{path}.steps.0"), time, setting);
+                self.delay(&format!("{path}.steps.0"), time, context);
                 Ok(())
             }
             (None, steps) => {
                 let mut steps = steps.unwrap_or_default().iter().enumerate();
-                steps.try_for_each(|(index, step)| self.step(&format!("{path}.steps.{index}"), step, setting))
+                steps.try_for_each(|(index, step)| self.step(&format!("{path}.steps.{index}"), step, context))
             }
         }
     }
 
-    fn delay(&mut self, path: &str, time: &Distribution, setting: Setting) {
-        self.mean_time += setting.mean_times * time.mean().nanos();
-        self.push(Instruction::Delay { time: time.clone(), salt: self.salt(path, "time"), part: setting.delay_part });
+    fn delay(&mut self, path: &str, time: &Distribution, context: Context) {
+        self.mean_time += context.mean_times * time.mean().nanos();
+        self.push(Instruction::Delay { time: time.clone(), salt: self.salt(path, "time"), part: context.delay_part });
     }
 
     /// Wraps a step's action in its `repeat` and, inside that, its `probability`.
-    fn step(&mut self, path: &str, step: &Step, mut setting: Setting) -> Result<(), Fault> {
+    fn step(&mut self, path: &str, step: &Step, mut context: Context) -> Result<(), Fault> {
         check_keys(path, step)?;
-        if setting.depth > MOST_DEPTH {
-            let cause = format!("steps are nested past the limit of {MOST_DEPTH} deep");
+        if context.depth > MAX_DEPTH {
+            let cause = format!("steps are nested past the limit of {MAX_DEPTH} deep");
             return Err(Fault::new(path, cause, "merge the innermost ones"));
         }
         let times = step.repeat.map_or(1, |count| count.0);
         let probability = if times == 0 { 0.0 } else { step.probability.map_or(1.0, |share| share.0) };
-        setting.mean_times *= f64::from(times) * probability;
-        setting.most_times *= f64::from(times.max(1)) * step.retry.map_or(1.0, |retry| retry.attempts.0.into());
-        self.most_steps += setting.most_times;
-        if self.most_steps > MOST_STEPS {
+        context.mean_times *= f64::from(times) * probability;
+        context.max_times *= f64::from(times.max(1)) * step.retry.map_or(1.0, |retry| retry.attempts.0.into());
+        self.max_steps += context.max_times;
+        if self.max_steps > MAX_STEPS {
             let cause = "with every repeat and retry, one request passes the limit of 10 million steps";
             return Err(Fault::new(path, cause, "lower repeat or attempts"));
         }
         let from = (times > 1).then(|| self.push(Instruction::Repeat { times }) as u32 + 1);
         let maybe = (probability < 1.0).then(|| self.push(Instruction::End));
-        self.action(path, step, setting)?;
+        self.action(path, step, context)?;
         if let Some(at) = maybe {
             let (salt, otherwise) = (self.salt(path, "probability"), self.here());
             self.program.instructions[at] = Instruction::Maybe { probability, salt, otherwise };
@@ -268,32 +268,32 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    fn action(&mut self, path: &str, step: &Step, setting: Setting) -> Result<(), Fault> {
+    fn action(&mut self, path: &str, step: &Step, context: Context) -> Result<(), Fault> {
         let outside = |key: &str, what: &str, fix: &str| {
             let fix = format!("give the request a url, or move this step into a call{fix}");
             Err(Fault::new(format!("{path}.{key}"), format!("this step runs on no server, so it has no {what}"), fix))
         };
-        let inner = Setting { depth: setting.depth + 1, ..setting };
+        let inner = Context { depth: context.depth + 1, ..context };
         if let Some(time) = &step.delay {
-            self.delay(path, time, setting);
+            self.delay(path, time, context);
         } else if let Some(time) = &step.cpu {
-            if setting.servers.is_empty() {
+            if context.servers.is_empty() {
                 return outside("cpu", "CPU", "");
             }
-            self.usage.cpus.extend(setting.servers);
-            self.mean_time += setting.mean_times * time.mean().nanos();
+            self.usage.cpus.extend(context.servers);
+            self.mean_time += context.mean_times * time.mean().nanos();
             self.push(Instruction::Cpu { time: time.clone(), salt: self.salt(path, "time") });
         } else if let Some(name) = &step.pool {
             let Some(Named::Pool(pool)) = self.fleet.find(name) else {
                 return Err(Fault::unknown(format!("{path}.pool"), "pool", name, self.spec.pools.keys()));
             };
-            if setting.servers.is_empty() && self.spec.pools[name].scope == Scope::Instance {
+            if context.servers.is_empty() && self.spec.pools[name].scope == Scope::Instance {
                 return outside("pool", "pool of its own", r#", or give the pool scope = "global""#);
             }
-            self.usage.pools[pool].extend(setting.servers);
+            self.usage.pools[pool].extend(context.servers);
             self.push(Instruction::Acquire { pool: pool as u32 });
             let delay_part = self.limits.part(Activity::Delay, name.clone());
-            self.body(path, step.service.as_ref(), step.steps.as_deref(), Setting { delay_part, ..inner })?;
+            self.body(path, step.service.as_ref(), step.steps.as_deref(), Context { delay_part, ..inner })?;
             self.push(Instruction::Release);
         } else {
             let (target, servers) = match (&step.call, &step.url) {
@@ -304,12 +304,12 @@ impl<'a> Compiler<'a> {
                     (Target::Route(route), servers)
                 }
             };
-            let patience = Patience { timeout: self.program.timeout(path, step.timeout, false)?, retry: step.retry };
+            let policy = CallPolicy { timeout: self.program.timeout(path, step.timeout, false)?, retry: step.retry };
             let at = self.push(Instruction::End);
-            let callee = Setting { servers: &servers, delay_part: Limits::DELAY, ..inner };
+            let callee = Context { servers: &servers, delay_part: Limits::DELAY, ..inner };
             self.body(path, step.service.as_ref(), step.steps.as_deref(), callee)?;
             self.push(Instruction::End);
-            let call = Call { target, patience, salt: self.salt(path, "call"), next: self.here() };
+            let call = Call { target, policy, salt: self.salt(path, "call"), next: self.here() };
             self.program.instructions[at] = Instruction::Call(Box::new(call));
         }
         Ok(())

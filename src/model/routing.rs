@@ -1,7 +1,7 @@
 //! From a URL to the instances that serve it, and to the level where it waits on each.
 
 use super::{Fleet, Hierarchy, hierarchy::App};
-use crate::{error::list, scenario::Fault};
+use crate::{scenario::Fault, text::list};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::BTreeMap;
 
@@ -87,7 +87,7 @@ pub(crate) struct Route {
 
 impl Routing {
     /// Long enough for any real URL, and keeps matching quick.
-    const MOST_URL_BYTES: usize = 8192;
+    const MAX_URL_BYTES: usize = 8192;
 
     pub(super) fn new(fleet: &Fleet, hierarchies: &[Option<Hierarchy>]) -> Self {
         let mut deployed: BTreeMap<&str, Vec<(usize, usize)>> = BTreeMap::new();
@@ -118,7 +118,7 @@ impl Routing {
         key_path: &str,
         url: &str,
     ) -> Result<(u32, Vec<usize>), Fault> {
-        if !url.starts_with('/') || url.len() > Self::MOST_URL_BYTES {
+        if !url.starts_with('/') || url.len() > Self::MAX_URL_BYTES {
             let fix = r#"write the path alone, in at most 8192 bytes, like "/shop/cart""#;
             return Err(Fault::new(key_path, "this is not a URL's path", fix));
         }

@@ -2,12 +2,13 @@
 
 use super::Fleet;
 use crate::{
-    error::{Warning, list},
     scenario::{
         Fault, Spec,
         spec::{EjbApp, Schedule},
     },
+    text::list,
     units::QueueSize,
+    warning::{Code, Warning},
 };
 use indexmap::{IndexMap, IndexSet};
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +24,7 @@ pub(crate) struct ScheduleQueue {
     pub daemon: usize,
     pub beans: Vec<String>,
     pub alias: bool,
-    pub places: QueueSize,
+    pub capacity: QueueSize,
     /// By instance, then application.
     pub sharers: Vec<Sharer>,
 }
@@ -33,7 +34,7 @@ pub(crate) struct Sharer {
     pub instance: usize,
     pub app: String,
     pub threads: u32,
-    pub(super) places: QueueSize,
+    pub(super) capacity: QueueSize,
     pub(super) schedule: Schedule,
 }
 
@@ -63,14 +64,14 @@ pub(super) fn derive(spec: &Spec, fleet: &Fleet, warnings: &mut Vec<Warning>) ->
         let Some(daemon) = server.daemon else { continue };
         for instance in server.instances.clone() {
             for (app_name, app) in &written.ejb_apps {
-                for (queue_name, beans, threads, places) in deployments(app_name, app) {
+                for (queue_name, beans, threads, capacity) in deployments(app_name, app) {
                     let bound_to = (!app.alias).then_some(instance);
                     let identity = Identity { daemon, queue_name, schedule: app.schedule, beans, bound_to };
                     let index = *known.entry(identity).or_insert_with_key(|identity| {
-                        queues.push(ScheduleQueue::new(identity.clone(), places, fleet, &mut names));
+                        queues.push(ScheduleQueue::new(identity.clone(), capacity, fleet, &mut names));
                         queues.len() - 1
                     });
-                    let sharer = Sharer { instance, app: app_name.clone(), threads, places, schedule: app.schedule };
+                    let sharer = Sharer { instance, app: app_name.clone(), threads, capacity, schedule: app.schedule };
                     queues[index].sharers.push(sharer);
                 }
             }
@@ -116,7 +117,7 @@ fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, Queue
 }
 
 impl ScheduleQueue {
-    fn new(identity: Identity, places: QueueSize, fleet: &Fleet, names: &mut IndexSet<String>) -> Self {
+    fn new(identity: Identity, capacity: QueueSize, fleet: &Fleet, names: &mut IndexSet<String>) -> Self {
         let Identity { daemon, queue_name, beans, bound_to, .. } = identity;
         let stem = format!("{}/{queue_name}", fleet.daemons[daemon].name);
         let (name, group) = match bound_to.map(|instance| &fleet.instances[instance]) {
@@ -126,17 +127,17 @@ impl ScheduleQueue {
         let mut endings = (1..).map(|n| if n == 1 { String::new() } else { format!("#{n}") });
         let ending = endings.find(|ending| names.insert(format!("{name}{ending}"))).unwrap_or_default();
         let (name, group) = (name + &ending, group + &ending);
-        Self { name, group, queue_name, daemon, beans, alias: bound_to.is_none(), places, sharers: Vec::new() }
+        Self { name, group, queue_name, daemon, beans, alias: bound_to.is_none(), capacity, sharers: Vec::new() }
     }
 
     fn warn_of_lengths(&self, fleet: &Fleet, warnings: &mut Vec<Warning>) {
-        if let Some(other) = self.sharers.iter().find(|sharer| sharer.places != self.places) {
+        if let Some(other) = self.sharers.iter().find(|sharer| sharer.capacity != self.capacity) {
             let [first, second] = [&self.sharers[0], other].map(|sharer| &fleet.instances[sharer.instance].name);
             let message = format!(
                 "{} has {} waiting places, as {first} gives it, and not the {} of {second}. Give all sharers one length.",
-                self.name, self.places, other.places
+                self.name, self.capacity, other.capacity
             );
-            warnings.push(Warning::new("queue_length", message));
+            warnings.push(Warning::new(Code::QueueLength, message));
         }
     }
 }
@@ -145,7 +146,7 @@ impl ScheduleQueue {
 fn explain_near_misses(queues: &[ScheduleQueue], warnings: &mut Vec<Warning>) {
     let mut warn = |apart: &[&ScheduleQueue], reason: &str| {
         let names: Vec<&String> = apart.iter().map(|queue| &queue.name).collect();
-        warnings.push(Warning::new("not_shared", format!("{} are separate queues: {reason}", list(&names, 4))));
+        warnings.push(Warning::new(Code::NotShared, format!("{} are separate queues: {reason}", list(&names, 4))));
     };
     let mut alike: IndexMap<_, Vec<&ScheduleQueue>> = IndexMap::new();
     for queue in queues {

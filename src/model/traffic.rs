@@ -1,10 +1,12 @@
 //! Sources of requests, and the flows that pair each with a request type.
 
-use super::{Patience, Plan, Profile, Program, Refusal, keys, program::Entry};
+use super::{CallPolicy, Plan, Profile, Program, Refusal, keys, program::Entry};
 use crate::{
-    error::{Error, Result, Warning, suggest},
+    error::{Error, Result},
     scenario::{Fault, Scenario, Spec, spec::Traffic, trace::Trace},
+    text::suggest,
     units::{Distribution, Span, Stream, Time},
+    warning::{Code, Warning},
 };
 use indexmap::IndexSet;
 use std::{collections::BTreeMap, sync::Arc};
@@ -50,7 +52,7 @@ pub(crate) struct Flow {
     /// The first instruction.
     pub start: u32,
     pub route: Option<u32>,
-    pub patience: Patience,
+    pub policy: CallPolicy,
     /// From 0, the most urgent.
     pub priority: u8,
     pub is_closed: bool,
@@ -104,11 +106,12 @@ pub(super) fn compile(
         };
         let mix = weights.iter().zip(first_flow..).map(running_total).collect();
         let (arrivals, expected) = if let Some(trace) = trace {
-            let flow_of =
-                |(request, place): (&String, &crate::error::Place)| match names.binary_search(&request.as_str()) {
-                    Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
-                    Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(place.clone()))),
-                };
+            let flow_of = |(request, location): (&String, &crate::error::Location)| match names
+                .binary_search(&request.as_str())
+            {
+                Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
+                Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(location.clone()))),
+            };
             let flows = trace.requests.iter().map(flow_of).collect::<Result<_, _>>()?;
             (Arrivals::Trace { trace: Arc::clone(trace), flows }, rows_in_time(name, trace, plan, warnings) as f64)
         } else if let (Some(users), Some(think)) = (traffic.users, &traffic.think) {
@@ -137,7 +140,7 @@ pub(super) fn compile(
             })
             .collect::<IndexSet<_>>()
         });
-        let patience = Patience { timeout: program.timeout(&path, traffic.timeout, false)?, retry: traffic.retry };
+        let policy = CallPolicy { timeout: program.timeout(&path, traffic.timeout, false)?, retry: traffic.retry };
         for (index, &request) in requests.iter().enumerate() {
             let Entry { start, route, has_steps, .. } = entries[request];
             let lacks_time = |untimed: &IndexSet<_>| {
@@ -150,7 +153,7 @@ pub(super) fn compile(
             let (source, request) = (sources.len() as u32, request as u32);
             let (priority, is_closed) =
                 (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
-            flows.push(Flow { source, request, start, route, patience, priority, is_closed });
+            flows.push(Flow { source, request, start, route, policy, priority, is_closed });
         }
         sources.push(Source { name: name.clone(), arrivals, mix, expected, cv });
     }
@@ -231,7 +234,7 @@ fn rows_in_time(name: &str, trace: &Trace, plan: &Plan, warnings: &mut Vec<Warni
             "{uncounted} of the {kept} rows of traffic.{name}.trace arrive in the warm-up, and are not counted. A higher \
              run.load moves more of them there. Shorten run.warmup."
         );
-        warnings.push(Warning::new("trace_in_warmup", message));
+        warnings.push(Warning::new(Code::TraceInWarmup, message));
     }
     if kept < trace.rows.len() {
         let message = format!(
@@ -241,7 +244,7 @@ fn rows_in_time(name: &str, trace: &Trace, plan: &Plan, warnings: &mut Vec<Warni
             trace.rows.len(),
             plan.duration
         );
-        warnings.push(Warning::new("trace_truncated", message));
+        warnings.push(Warning::new(Code::TraceTruncated, message));
     }
     kept
 }

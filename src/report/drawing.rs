@@ -5,9 +5,9 @@ use super::{
     pick::{leading, ranked},
 };
 use crate::{
-    error::list,
     measure::{LimitStats, Summary},
     model::layout::{AppLayout, Layout, LevelLayout, ServerLayout},
+    text::list,
 };
 
 /// The most boxes side by side, and the most instances named in one.

@@ -67,9 +67,9 @@ pub(crate) fn shell_word(word: &str) -> String {
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// What `check` prints.
-pub(crate) fn check_text(layout: &Layout) -> String {
-    formats::terminal(&pages::check(layout))
+/// What `check` prints. `all_rows_in` says where to find the rows that a long table leaves out.
+pub(crate) fn check_text(layout: &Layout, all_rows_in: &str) -> String {
+    formats::terminal(&pages::check(layout, all_rows_in))
 }
 
 /// What a command prints.

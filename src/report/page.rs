@@ -74,7 +74,7 @@ impl Page {
     }
 
     /// How many rows a table of request types, limits or the like may have.
-    pub fn most_rows(&self) -> usize {
+    pub fn max_rows(&self) -> usize {
         if self.is_full() { 60 } else { 16 }
     }
 

@@ -10,13 +10,13 @@ pub(crate) fn harmless(text: &str) -> String {
 
 /// `text`, less as much of its middle as it takes to fit: limit names and paths differ at either end.
 pub(super) fn shortened(text: &str, fits: impl Fn(&str) -> bool) -> String {
-    const MOST_CHARS: usize = 300;
+    const MAX_CHARS: usize = 300;
     let chars: Vec<char> = text.chars().collect();
-    if chars.len() <= MOST_CHARS && fits(text) {
+    if chars.len() <= MAX_CHARS && fits(text) {
         return text.into();
     }
     let keeping = |n: usize| chars[..n / 2].iter().chain(&['…']).chain(&chars[chars.len() - n.div_ceil(2)..]).collect();
-    (0..chars.len().min(MOST_CHARS)).rev().map(keeping).find(|text: &String| fits(text)).unwrap_or_default()
+    (0..chars.len().min(MAX_CHARS)).rev().map(keeping).find(|text: &String| fits(text)).unwrap_or_default()
 }
 
 /// `text` in lines that fit, broken at spaces, and within a word only where it is longer than a line.

@@ -1,6 +1,9 @@
 //! The scenario file as written: its keys, its overrides, and where in the text each value stands.
 
+pub(crate) mod document;
 mod fault;
+mod key;
+mod locate;
 mod overrides;
 pub(crate) mod path;
 mod portable;
@@ -8,9 +11,14 @@ pub(crate) mod spec;
 pub(crate) mod trace;
 
 pub(crate) use fault::{Fault, FaultKind};
+pub(crate) use key::{Key, LimitField, LimitPath, LimitTable};
+pub(crate) use portable::Portable;
 pub(crate) use spec::Spec;
 
-use crate::error::{Error, Place, Result, Warning};
+use crate::{
+    error::{Error, Location, Result},
+    warning::Warning,
+};
 use overrides::Override;
 use std::{
     collections::BTreeMap,
@@ -20,11 +28,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 use toml::{Table, Value};
-use trace::Trace;
+use trace::{Trace, TraceSource};
 
 /// The newest scenario and result format that this version reads and the one that it writes.
 pub(crate) const FORMAT: u32 = 1;
-const MOST_BYTES: u64 = 10_000_000;
+const MAX_BYTES: u64 = 10_000_000;
 
 /// A scenario, with any overrides. Cloning one is cheap, and clones share the traces that were read.
 #[derive(Debug, Clone)]
@@ -33,6 +41,8 @@ pub struct Scenario {
     table: Arc<Table>,
     overrides: Vec<Override>,
     warnings: Vec<Warning>,
+    /// By the name that the scenario gives them. They take the place of files.
+    traces_in_memory: BTreeMap<String, (TraceSource, Arc<Trace>)>,
 }
 
 #[derive(Debug)]
@@ -51,17 +61,17 @@ impl Scenario {
         let path = path.as_ref();
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|why| Error::unreadable(path, why))?;
         let name = path.display().to_string();
-        if bytes.len() as u64 > MOST_BYTES {
+        if bytes.len() as u64 > MAX_BYTES {
             let cause = format!("{name} is over the limit of 10 MB for a scenario");
             return Err(Error::input(cause).fix("move recorded requests into a trace file"));
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
-            let place = Place::in_source(&name, &text, at..at + 3);
-            return Err(Error::input("the file is not in UTF-8").at(place).fix("save it with the encoding UTF-8"));
+            let location = Location::in_source(&name, &text, at..at + 3);
+            return Err(Error::input("the file is not in UTF-8").at(location).fix("save it with the encoding UTF-8"));
         }
         Self::from_text(name, path.parent().unwrap_or(Path::new("")).into(), text.into_owned())
     }
@@ -73,18 +83,24 @@ impl Scenario {
 
     pub(crate) fn from_text(name: String, folder: PathBuf, text: String) -> Result<Self> {
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
-            let place = Place::in_source(&name, &text, error.span().unwrap_or(0..0));
+            let location = Location::in_source(&name, &text, error.span().unwrap_or(0..0));
             let fix = match error.message() {
                 cause if cause.contains("duplicate") => "give each key and each table once",
                 cause if cause.contains("escape") || cause.contains("unicode") => "write / in place of each \\",
                 cause if cause.contains("recurs") => "nest steps at most 16 deep",
                 _ => r#"write each line as key = value, with text and durations in straight quotes: "100ms""#,
             };
-            Error::input(format!("this is not valid TOML: {}", error.message())).at(place).fix(fix)
+            Error::input(format!("this is not valid TOML: {}", error.message())).at(location).fix(fix)
         })?;
         let file = Arc::new(SourceFile { name, folder, text, traces: Mutex::default() });
-        let scenario = Self { file, table: Arc::new(table), overrides: Vec::new(), warnings: Vec::new() };
-        match scenario.get("format").and_then(Value::as_integer) {
+        let scenario = Self {
+            file,
+            table: Arc::new(table),
+            overrides: Vec::new(),
+            warnings: Vec::new(),
+            traces_in_memory: BTreeMap::new(),
+        };
+        match scenario.get(Key::Format).and_then(Value::as_integer) {
             Some(format) if format > FORMAT.into() => {
                 let cause = format!("format {format} is newer than this threadsim, which reads format {FORMAT}");
                 Err(scenario.explain(Fault::new("format", cause, "install a newer threadsim")))
@@ -93,7 +109,12 @@ impl Scenario {
         }
     }
 
-    pub(crate) fn get(&self, path: &str) -> Option<&Value> {
+    pub(crate) fn get(&self, key: Key) -> Option<&Value> {
+        self.get_path(&key.to_string())
+    }
+
+    /// The value at a path that the user wrote.
+    pub(crate) fn get_path(&self, path: &str) -> Option<&Value> {
         path::get(&self.table, path)
     }
 
@@ -102,13 +123,16 @@ impl Scenario {
         Fault::deserialize("", Table::clone(&self.table))
     }
 
-    pub(crate) fn warnings(&self) -> &[Warning] {
-        &self.warnings
+    /// Refuses only what no override could make right.
+    pub(crate) fn reject_unknown_keys(&self) -> Result<()> {
+        match self.spec() {
+            Err(fault) if fault.kind == FaultKind::UnknownKey => Err(self.explain(fault)),
+            _ => Ok(()),
+        }
     }
 
-    /// The file as it was written, without overrides.
-    pub(crate) fn text(&self) -> &str {
-        &self.file.text
+    pub(crate) fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// How messages name the file.
@@ -116,8 +140,26 @@ impl Scenario {
         &self.file.name
     }
 
+    /// Gives the CSV text of a trace that the scenario calls `name`. No file of that name is then read.
+    ///
+    /// ```
+    /// let mut scenario = threadsim::Scenario::parse("requests.job.service = '1s'\ntraffic.jobs.trace = 'monday'")?;
+    /// scenario.add_trace("monday", "time_s\n0.5\n2\n")?;
+    /// scenario.set("run.replications", "1")?;
+    /// assert_eq!(threadsim::run(&scenario)?.total.ok, 2);
+    /// # Ok::<(), threadsim::Error>(())
+    /// ```
+    pub fn add_trace(&mut self, name: &str, csv: impl AsRef<[u8]>) -> Result<()> {
+        let trace = Arc::new(Trace::decode(name, csv.as_ref())?);
+        self.traces_in_memory.insert(name.into(), (TraceSource::Memory(csv.as_ref().into()), trace));
+        Ok(())
+    }
+
     /// The trace that the scenario writes as `written`, read once for all clones.
     pub(crate) fn trace(&self, key_path: &str, written: &str) -> Result<Arc<Trace>> {
+        if let Some((_, trace)) = self.traces_in_memory.get(written) {
+            return Ok(Arc::clone(trace));
+        }
         let mut traces = self.file.traces.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if !traces.contains_key(written) {
             let path = self.trace_path(written);

@@ -1,7 +1,11 @@
 //! Values that replace the file's own, each of which remembers where it was written.
 
-use super::{Fault, FaultKind, MOST_BYTES, Scenario, path};
-use crate::error::{Error, Place, Result, Warning, nearest, suggest};
+use super::{Fault, FaultKind, Key, MAX_BYTES, Scenario, path};
+use crate::{
+    error::{Error, Location, Result},
+    text::{nearest, suggest},
+    warning::{Code, Warning},
+};
 use std::sync::Arc;
 use toml::{Table, Value};
 
@@ -14,21 +18,28 @@ pub(super) struct Override {
 /// Where an override was written, so that a fault in it points there.
 #[derive(Debug, Clone)]
 enum Origin {
-    /// The whole argument of `--set`.
-    Flag(String),
+    /// The text `PATH=VALUE`, and what messages call the place where it was given.
+    Assignment { text: String, given_in: &'static str },
+    /// A study's own change. A fault in it points to the nearest line of the file.
+    Study,
     /// A table of the file whose keys are paths, such as `variants.peak`.
     Table(String),
 }
 
 impl Scenario {
-    /// Overrides the value at a dotted path, as `--set PATH=VALUE` does. Text needs no quotes.
+    /// Overrides the value at a dotted path, such as `servers.web.max_threads`. Text needs no quotes.
     pub fn set(&mut self, path: &str, value: &str) -> Result<()> {
+        self.assign("Scenario::set", path, value)
+    }
+
+    /// Like `set`. A message about this value names `given_in` where it would name a file.
+    pub(crate) fn assign(&mut self, given_in: &'static str, path: &str, value: &str) -> Result<()> {
         let path = path.trim();
         // A title such as 2026 is text, though it reads as a number.
-        let is_name = ["name", "description"].contains(&path);
+        let is_name = [Key::Name, Key::Description].iter().any(|key| key.to_string() == path);
         let parsed = path::read_value(value);
         let parsed = if is_name && !parsed.is_str() { value.into() } else { parsed };
-        self.apply(path, parsed, Origin::Flag(format!("{path}={value}")))
+        self.apply(path, parsed, Origin::Assignment { text: format!("{path}={value}"), given_in })
     }
 
     /// Applies the overrides of one of the file's `[variants]`.
@@ -54,6 +65,11 @@ impl Scenario {
         self.apply(path, value, Origin::Table(origin.into()))
     }
 
+    /// Overrides a value on behalf of a study.
+    pub(crate) fn set_key(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
+        self.apply(&key.to_string(), value.into(), Origin::Study)
+    }
+
     fn apply(&mut self, path: &str, value: Value, origin: Origin) -> Result<()> {
         self.warn_of_misspelt_table(path);
         self.overrides.push(Override { path: path::segments(path).collect::<Vec<_>>().join("."), origin });
@@ -68,7 +84,7 @@ impl Scenario {
     fn warn_of_misspelt_table(&mut self, path: &str) {
         let keys: Vec<&str> = path::segments(path).collect();
         for depth in 1..keys.len().saturating_sub(1) {
-            let Some(Value::Table(siblings)) = self.get(&keys[..depth].join(".")) else { return };
+            let Some(Value::Table(siblings)) = self.get_path(&keys[..depth].join(".")) else { return };
             if siblings.contains_key(keys[depth]) {
                 continue;
             }
@@ -76,7 +92,7 @@ impl Scenario {
             if let Some(meant) = nearest(keys[depth], siblings.keys().map(String::as_str)).filter(|_| is_server_part) {
                 let added = keys[..=depth].join(".");
                 let message = format!("{path} adds the new table {added}. If you meant {meant}, correct the path.");
-                self.warnings.push(Warning::new("new_table", message));
+                self.warnings.push(Warning::new(Code::NewTable, message));
             }
             return;
         }
@@ -84,7 +100,7 @@ impl Scenario {
 
     /// The variants' names in the file's order.
     pub(crate) fn variant_names(&self) -> Vec<String> {
-        self.get("variants").and_then(Value::as_table).map_or(Vec::new(), |table| table.keys().cloned().collect())
+        self.get(Key::Variants).and_then(Value::as_table).map_or(Vec::new(), |table| table.keys().cloned().collect())
     }
 
     /// Each variant's name, and the scenario with that variant applied.
@@ -93,7 +109,7 @@ impl Scenario {
         let mut bare = self.clone();
         Arc::make_mut(&mut bare.table).remove("variants");
         let count = self.variant_names().len();
-        if count > 1 && count * bare.table.to_string().len() > MOST_BYTES as usize {
+        if count > 1 && count * bare.table.to_string().len() > MAX_BYTES as usize {
             let cause = format!("{count} variants of a scenario of this size are over the limit of 10 MB in all");
             return Err(self.explain(Fault::new("variants", cause, "keep fewer, or sweep the values")));
         }
@@ -122,18 +138,18 @@ impl Scenario {
         let culprit = self.overrides.iter().rev().find(|by| within(&fault.path, &by.path));
         let culprit = culprit.or_else(|| self.overrides.iter().find(|by| within(&by.path, &fault.path) && !in_file()));
         match culprit {
-            Some(Override { origin: Origin::Flag(text), path }) => {
+            Some(Override { origin: Origin::Assignment { text, given_in }, path }) => {
                 let on_key = fault.kind == FaultKind::UnknownKey || fault.path.len() < path.len();
                 let equals = text.find('=').unwrap_or(0);
                 let span = if on_key { 0..equals } else { equals + 1..text.len() };
-                return error.at(Place::in_source("--set", text, span));
+                return error.at(Location::in_source(given_in, text, span));
             }
             Some(Override { origin: Origin::Table(origin), path }) => fault.path = format!("{origin}.{path}"),
-            None => {}
+            Some(Override { origin: Origin::Study, .. }) | None => {}
         }
         match fault.span_in(&self.file.text) {
-            Some(span) => error.at(Place::in_source(&self.file.name, &self.file.text, span)),
-            None => error.at(Place::in_line(&self.file.name, 0, "", 0..0)),
+            Some(span) => error.at(Location::in_source(&self.file.name, &self.file.text, span)),
+            None => error.at(Location::in_line(&self.file.name, 0, "", 0..0)),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::Fault;
 use toml::{Table, Value};
 
 /// The deepest real path: 16 nested steps, and a distribution's quantile in the last.
-const MOST_SEGMENTS: usize = 48;
+const MAX_SEGMENTS: usize = 48;
 
 /// A path's keys and indexes. Names hold no dots, so quotes around one are only TOML habit.
 pub(crate) fn segments(path: &str) -> impl Iterator<Item = &str> {
@@ -23,7 +23,7 @@ pub(super) fn get<'a>(table: &'a Table, path: &str) -> Option<&'a Value> {
 /// Sets the value at `path`, making any tables on the way that the file leaves out.
 pub(super) fn set(table: &mut Table, path: &str, value: Value) -> Result<(), Fault> {
     let mut keys: Vec<&str> = segments(path).collect();
-    if keys.contains(&"") || keys.len() > MOST_SEGMENTS {
+    if keys.contains(&"") || keys.len() > MAX_SEGMENTS {
         let fix = "write keys with one dot between, such as servers.web.max_threads";
         return Err(Fault::new(path, "this is not a path", fix));
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub(crate) type Named<T> = BTreeMap<String, T>;
 type AnyTable = BTreeMap<String, serde_json::Value>;
 
-pub(crate) const MOST_REPLICATIONS: u32 = 100_000;
+pub(crate) const MAX_REPLICATIONS: u32 = 100_000;
 pub(crate) const DEFAULT_DAEMON: &str = "ctm";
 
 /// A threadsim scenario: servers, the requests that they serve, traffic, events and questions.
@@ -64,11 +64,11 @@ pub(crate) struct Run {
     /// Requests that arrive earlier are simulated but not counted. Default "0s".
     pub warmup: Span,
     /// Independent repeats, which give the intervals. Default 10.
-    pub replications: Option<Count<1, MOST_REPLICATIONS>>,
+    pub replications: Option<Count<1, MAX_REPLICATIONS>>,
     /// Adds replications until the SLOs' intervals (else p99's) are within this share of the value.
     pub precision: Option<Share>,
     /// The most replications that `precision` and searches may ask for. Default 1000 with precision, else 10000.
-    pub max_replications: Option<Count<1, MOST_REPLICATIONS>>,
+    pub max_replications: Option<Count<1, MAX_REPLICATIONS>>,
     /// Picks the random numbers. Default 1.
     pub seed: Option<u64>,
     /// Multiplies every rate and user count, and divides a trace's times. Default 1.

@@ -1,9 +1,9 @@
 //! What each study finds. Those that derive `Serialize` are their command's JSON.
 
 use crate::{
-    error::Warning,
     measure::{Estimate, LatencyCurves, Metric, SloResult, Stats, Summary, TimeSeries, Verdict},
     model::Layout,
+    warning::{Code, Warning},
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -79,7 +79,28 @@ pub(crate) struct PointFigures {
     pub warning_codes: Vec<String>,
 }
 
+impl From<&Summary> for PointFigures {
+    fn from(summary: &Summary) -> Self {
+        let brief = |stats: &Stats| Stats { time: Vec::new(), ..stats.clone() };
+        let requests = summary.requests.iter().map(|(name, stats)| (name.clone(), brief(stats)));
+        let mut warning_codes: Vec<String> = summary.warnings.iter().map(|warning| warning.code.clone()).collect();
+        warning_codes.dedup();
+        Self {
+            replications: summary.replications,
+            total: brief(&summary.total),
+            requests: if (2..=8).contains(&summary.requests.len()) { requests.collect() } else { BTreeMap::new() },
+            slos: summary.slos.clone(),
+            collapsed: summary.collapsed,
+            warning_codes,
+        }
+    }
+}
+
 impl PointFigures {
+    pub fn has_warning(&self, code: Code) -> bool {
+        self.warning_codes.iter().any(|known| known == code.name())
+    }
+
     /// The worst verdict of any SLO; `None` without SLOs.
     pub fn verdict(&self) -> Option<Verdict> {
         self.slos.values().map(|slo| slo.verdict).max()
@@ -95,13 +116,13 @@ pub(crate) struct Comparison {
     pub differences: IndexMap<String, Differences>,
     /// Each variant's places in schedule queues; `None` is unlimited. Empty without schedule queues.
     pub waiting_places: IndexMap<String, Option<u64>>,
-    /// With `--sharing`, where the baseline is `shared` and the other variant `separate`: the same two
+    /// In a comparison of sharing, where the baseline is `shared` and the other variant `separate`: the same two
     /// under the stresses that show what sharing gains and loses.
     pub stresses: Vec<Stress>,
     /// Each variant in detail, in the order of `variants`.
     #[serde(skip)]
     pub runs: Vec<Run>,
-    /// Whether this is `compare --sharing`.
+    /// Whether this compares shared with separate queues.
     #[serde(skip)]
     pub sharing: bool,
 }
@@ -154,7 +175,7 @@ pub(crate) struct Sizing {
     /// The values in the file; null where it leaves one out.
     pub previous: IndexMap<String, Value>,
     pub cost: f64,
-    /// The target that keeps the dearest setting from going lower; where nothing fits, the worst miss.
+    /// The target that keeps the costliest setting from going lower; where nothing fits, the worst miss.
     pub binding: Option<Binding>,
     /// `None` where no limit holds requests up, so that their own steps are too slow.
     pub bottleneck: Option<Bottleneck>,
@@ -203,4 +224,32 @@ pub(crate) struct Headroom {
     /// `result` in detail.
     #[serde(skip)]
     pub run: Run,
+}
+
+impl Comparison {
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        by_variant(&self.variants)
+    }
+}
+
+impl Sizing {
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        [self.warnings.clone(), by_variant(&self.results)].concat()
+    }
+}
+
+impl Headroom {
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        [&self.warnings[..], &self.result.warnings].concat()
+    }
+}
+
+/// The warnings of several results. One that not all of them have says whose it is.
+fn by_variant(results: &IndexMap<String, Summary>) -> Vec<Warning> {
+    let named = results.iter().flat_map(|(name, summary)| summary.warnings.iter().map(move |warning| (name, warning)));
+    let label = |(name, warning): (&String, &Warning)| {
+        let is_common = results.values().all(|summary| summary.warnings.contains(warning));
+        if is_common { warning.clone() } else { warning.in_context(&format!("In {name}")) }
+    };
+    named.map(label).collect()
 }

@@ -1,21 +1,22 @@
 //! The highest load that meets every SLO, by doubling and then by bisection.
 
 use super::{
-    BASE, Headroom, Lab, Run, bottleneck, runnable,
+    BASE, Headroom, Run, Runner, bottleneck, runnable,
     trial::{self, Effort, Trial},
 };
 use crate::{
-    error::{Error, Result, Warning},
+    error::{Error, Result},
     measure::{Pooled, Verdict},
     model::{Arrivals, Model, replayed},
-    scenario::Scenario,
+    scenario::{Key, Scenario},
     units::Span,
+    warning::{Code, Warning},
 };
 
 /// How far from the scenario's own load the search goes, in doublings.
-const MOST_DOUBLINGS: u32 = 10;
+const MAX_DOUBLINGS: u32 = 10;
 /// Above this many requests in a replication, the search stops rising.
-const MOST_REQUESTS_TO_PROBE: f64 = 2e7;
+const MAX_REQUESTS_TO_PROBE: f64 = 2e7;
 const RESOLUTION: f64 = 1.008;
 
 struct Probe {
@@ -25,7 +26,7 @@ struct Probe {
 }
 
 struct Search<'a> {
-    lab: Lab<'a>,
+    runner: &'a Runner<'a>,
     scenario: &'a Scenario,
     present: &'a Model,
     probes: Vec<Probe>,
@@ -41,11 +42,11 @@ impl Search<'_> {
     /// A trace shrinks with the load. The measured stretch shrinks with it, so that the same rows count.
     fn model_at(&self, load: f64) -> Result<Model> {
         let (mut scenario, plan) = (self.scenario.clone(), &self.present.plan);
-        scenario.set_from("run", "run.load", load.into())?;
+        scenario.set_key(Key::Load, load)?;
         let has_trace = self.present.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
-        for (path, time) in [("run.warmup", plan.warmup), ("run.duration", plan.duration)] {
-            if has_trace && scenario.get(path).is_some() {
-                scenario.set_from("run", path, replayed(Span(time.0), load / plan.load).to_string().into())?;
+        for (key, time) in [(Key::Warmup, plan.warmup), (Key::Duration, plan.duration)] {
+            if has_trace && scenario.get(key).is_some() {
+                scenario.set_key(key, replayed(Span(time.0), load / plan.load).to_string())?;
             }
         }
         runnable(&scenario)
@@ -54,9 +55,9 @@ impl Search<'_> {
     /// Whether `load` meets every SLO.
     fn probe(&mut self, load: f64) -> bool {
         let model = self.model_at(load);
-        match model
-            .and_then(|model| Ok(Probe { load, trial: Trial::hold(self.lab, &model, Effort::Resolve, false)?, model }))
-        {
+        match model.and_then(|model| {
+            Ok(Probe { load, trial: Trial::hold(self.runner, &model, Effort::Resolve, false)?, model })
+        }) {
             Ok(probe) => {
                 let is_met = probe.trial.is_met();
                 self.probes.push(probe);
@@ -74,7 +75,7 @@ impl Search<'_> {
         let above = three_digits(1.03 * met);
         let fails = |probe: &Probe| {
             let summary = &probe.trial.summary;
-            probe.load <= above && (summary.verdict() == Some(Verdict::Missed) || summary.has_warning("unstable"))
+            probe.load <= above && (summary.verdict() == Some(Verdict::Missed) || summary.has_warning(Code::Unstable))
         };
         if !self.probes.iter().any(|probe| fails(probe) || probe.load == above) {
             self.probe(above);
@@ -83,17 +84,17 @@ impl Search<'_> {
             "A load of {above} does not clearly miss an SLO either, so the headroom may be more than 3% greater. \
              Raise run.duration or run.replications."
         );
-        (!self.probes.iter().any(fails)).then(|| Warning::new("imprecise", message))
+        (!self.probes.iter().any(fails)).then(|| Warning::new(Code::Imprecise, message))
     }
 
     /// A load that meets the SLOs and a higher one that does not, as far as there are such.
     fn bracket(&mut self) -> (Option<f64>, Option<f64>) {
         let present = self.present;
         let (mut load, mut met, mut broken) = (present.plan.load, None, None);
-        for _ in 0..=MOST_DOUBLINGS {
+        for _ in 0..=MAX_DOUBLINGS {
             *if self.probe(load) { &mut met } else { &mut broken } = Some(load);
             let is_heavy =
-                self.probes.last().is_some_and(|probe| probe.model.expected_requests() > MOST_REQUESTS_TO_PROBE);
+                self.probes.last().is_some_and(|probe| probe.model.expected_requests() > MAX_REQUESTS_TO_PROBE);
             match (met, broken) {
                 (None, _) => load = three_digits(load / 2.0),
                 (_, None) if !is_heavy || load == present.plan.load => load = three_digits(load * 2.0),
@@ -104,10 +105,10 @@ impl Search<'_> {
     }
 }
 
-pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
+pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom> {
     let present = runnable(scenario)?;
     trial::require_slos(scenario, &present)?;
-    let mut search = Search { lab, scenario, present: &present, probes: Vec::new(), obstacle: None };
+    let mut search = Search { runner, scenario, present: &present, probes: Vec::new(), obstacle: None };
     let (mut met, mut broken) = search.bracket();
     while let Some((low, high)) = met.zip(broken) {
         let middle = three_digits((low * high).sqrt());
@@ -118,6 +119,7 @@ pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
     }
     let mut warnings = Vec::from_iter(met.zip(broken).and_then(|(load, _)| search.doubt_above(load)));
 
+    runner.check_cancelled()?;
     let Search { mut probes, obstacle, .. } = search;
     probes.sort_by(|a, b| a.load.total_cmp(&b.load));
     let Some(answer) = probes.iter().find(|probe| met.is_none_or(|load| probe.load == load)) else {
@@ -128,17 +130,17 @@ pub(crate) fn headroom(lab: Lab, scenario: &Scenario) -> Result<Headroom> {
     if let Some((load, error)) = obstacle.filter(|(load, _)| Some(*load) == broken && met.is_some()) {
         let message =
             format!("A load of {load} could not be simulated, so the headroom may be greater: {}", error.cause());
-        warnings.push(Warning::new("search_stopped", message));
+        warnings.push(Warning::new(Code::SearchStopped, message));
     } else if broken.is_none() {
         let message = format!(
             "No SLO broke up to a load of {}. Check that the scenario has the limits that matter.",
             answer.load
         );
-        warnings.push(Warning::new("search_stopped", message));
+        warnings.push(Warning::new(Code::SearchStopped, message));
     }
 
     let mut detailed = Pooled::new(&answer.model);
-    lab.extend(&answer.model, &mut detailed, answer.trial.pooled.replications(), true)?;
+    runner.extend(&answer.model, &mut detailed, answer.trial.pooled.replications(), true)?;
     Ok(Headroom {
         load: met,
         first_missed: binding.as_ref().map(|binding| binding.slo.clone()),

@@ -1,27 +1,20 @@
 //! The tables that only some commands use. Every command checks their keys, so that no typo lies in wait.
 
-use super::{Sweep, space::Space};
+use super::{space::Space, sweep::Sweep};
 use crate::{
-    error::{Result, Warning},
+    error::Result,
     model::{Layout, Model},
-    scenario::{FaultKind, Scenario},
+    scenario::{Key, Scenario},
+    warning::{Code, Warning},
 };
 
-/// Refuses only what no override could make right.
-pub(super) fn reject_unknown_keys(scenario: &Scenario) -> Result<()> {
-    match scenario.spec() {
-        Err(fault) if fault.kind == FaultKind::UnknownKey => Err(scenario.explain(fault)),
-        _ => Ok(()),
-    }
-}
-
 pub(crate) fn check_questions(scenario: &Scenario) -> Result<()> {
-    if scenario.get("sweep").and_then(toml::Value::as_table).is_some_and(|sweep| !sweep.is_empty()) {
+    if scenario.get(Key::Sweep).and_then(toml::Value::as_table).is_some_and(|sweep| !sweep.is_empty()) {
         Sweep::plan(scenario)?;
     } else {
-        scenario.variants()?.iter().try_for_each(|(_, variant)| reject_unknown_keys(variant))?;
+        scenario.variants()?.iter().try_for_each(|(_, variant)| variant.reject_unknown_keys())?;
     }
-    if scenario.get("size").is_some() {
+    if scenario.get(Key::Size).is_some() {
         Space::read(scenario)?;
     }
     Ok(())
@@ -36,9 +29,8 @@ pub(crate) fn check(scenario: &Scenario) -> Result<Layout> {
     }
     let mut layout = model.layout();
     if model.sources.is_empty() {
-        let message =
-            "The scenario has no traffic yet. Add some, or let `threadsim fit --base` add it from an access log.";
-        layout.warnings.push(Warning::new("no_traffic", message));
+        let message = "The scenario has no traffic yet. Add some.";
+        layout.warnings.push(Warning::new(Code::NoTraffic, message));
     } else {
         super::runnable(scenario)?;
     }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 /// For each axis, a number of steps from its lowest value.
-pub(super) type Place = Vec<u32>;
+pub(super) type GridPoint = Vec<u32>;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct GridAxis {
@@ -18,54 +18,54 @@ pub(super) struct GridAxis {
 pub(super) struct Search<'a> {
     axes: Vec<GridAxis>,
     /// Zero where a place is feasible, infinite where it is invalid.
-    shortfall: &'a (dyn Fn(&Place) -> f64 + Sync),
-    known: BTreeMap<Place, f64>,
+    shortfall: &'a (dyn Fn(&GridPoint) -> f64 + Sync),
+    known: BTreeMap<GridPoint, f64>,
 }
 
-fn with(place: &Place, axis: usize, value: u32) -> Place {
-    let mut changed = place.clone();
+fn with(point: &GridPoint, axis: usize, value: u32) -> GridPoint {
+    let mut changed = point.clone();
     changed[axis] = value;
     changed
 }
 
 impl<'a> Search<'a> {
-    pub fn new(axes: Vec<GridAxis>, shortfall: &'a (dyn Fn(&Place) -> f64 + Sync)) -> Self {
+    pub fn new(axes: Vec<GridAxis>, shortfall: &'a (dyn Fn(&GridPoint) -> f64 + Sync)) -> Self {
         Self { axes, shortfall, known: BTreeMap::new() }
     }
 
     /// With a trace of cost for every step, so that a free setting is still no higher than it need be.
-    fn cost(&self, place: &Place) -> f64 {
-        self.axes.iter().zip(place).map(|(axis, &steps)| (axis.step_cost + 1e-9) * f64::from(steps)).sum()
+    fn cost(&self, point: &GridPoint) -> f64 {
+        self.axes.iter().zip(point).map(|(axis, &steps)| (axis.step_cost + 1e-9) * f64::from(steps)).sum()
     }
 
-    fn at(&mut self, place: &Place) -> f64 {
-        *self.known.entry(place.clone()).or_insert_with(|| (self.shortfall)(place))
+    fn at(&mut self, point: &GridPoint) -> f64 {
+        *self.known.entry(point.clone()).or_insert_with(|| (self.shortfall)(point))
     }
 
     /// Overrules what was known of a place, after a closer look.
-    pub fn correct(&mut self, place: &Place, shortfall: f64) {
-        self.known.insert(place.clone(), shortfall);
+    pub fn correct(&mut self, point: &GridPoint, shortfall: f64) {
+        self.known.insert(point.clone(), shortfall);
     }
 
     /// The known place with the least shortfall, the cheapest among equals.
-    pub fn best(&self) -> Option<(Place, f64)> {
+    pub fn best(&self) -> Option<(GridPoint, f64)> {
         let valid = self.known.iter().filter(|(_, shortfall)| shortfall.is_finite());
         let best = valid.min_by(|a, b| a.1.total_cmp(b.1).then(self.cost(a.0).total_cmp(&self.cost(b.0))));
-        best.map(|(place, shortfall)| (place.clone(), *shortfall))
+        best.map(|(point, shortfall)| (point.clone(), *shortfall))
     }
 
     /// The places known to be feasible, the cheapest first.
-    pub fn feasible(&self) -> Vec<Place> {
-        let mut places: Vec<Place> =
-            self.known.iter().filter(|(_, shortfall)| **shortfall == 0.0).map(|(place, _)| place.clone()).collect();
-        places.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
-        places
+    pub fn feasible(&self) -> Vec<GridPoint> {
+        let mut points: Vec<GridPoint> =
+            self.known.iter().filter(|(_, shortfall)| **shortfall == 0.0).map(|(point, _)| point.clone()).collect();
+        points.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
+        points
     }
 
     /// The cheapest feasible place that can be reached from these starts and from what is known.
-    pub fn minimise(&mut self, starts: &[Place]) -> Option<Place> {
-        let feasible = |search: &Self| search.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(place, _)| place);
-        let mut ranked: Vec<(f64, &Place)> = Vec::new();
+    pub fn minimise(&mut self, starts: &[GridPoint]) -> Option<GridPoint> {
+        let feasible = |search: &Self| search.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(point, _)| point);
+        let mut ranked: Vec<(f64, &GridPoint)> = Vec::new();
         for start in starts {
             if feasible(self).is_none() {
                 ranked.push((self.at(start), start));
@@ -78,65 +78,65 @@ impl<'a> Search<'a> {
             }
         }
         loop {
-            let place = self.shrink(feasible(self)?, None, 2);
-            self.trade(&place);
-            if feasible(self)? == place {
-                return Some(place);
+            let point = self.shrink(feasible(self)?, None, 2);
+            self.trade(&point);
+            if feasible(self)? == point {
+                return Some(point);
             }
         }
     }
 
     /// Lowers each axis but `fixed` by `1 / divisor` of its height, then by less and less. Taking the axes in
     /// turn keeps the first from using up all the slack.
-    fn shrink(&mut self, mut place: Place, fixed: Option<usize>, divisor: u32) -> Place {
-        let mut strides: Vec<u32> = place.iter().map(|steps| (steps / divisor).max(1)).collect();
-        let mut order: Vec<usize> = (0..place.len()).filter(|&axis| Some(axis) != fixed).collect();
+    fn shrink(&mut self, mut point: GridPoint, fixed: Option<usize>, divisor: u32) -> GridPoint {
+        let mut strides: Vec<u32> = point.iter().map(|steps| (steps / divisor).max(1)).collect();
+        let mut order: Vec<usize> = (0..point.len()).filter(|&axis| Some(axis) != fixed).collect();
         order.sort_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
         loop {
             let mut is_done = true;
             for &axis in &order {
-                let lower = with(&place, axis, place[axis].saturating_sub(strides[axis]));
-                if lower != place && self.at(&lower) == 0.0 {
+                let lower = with(&point, axis, point[axis].saturating_sub(strides[axis]));
+                if lower != point && self.at(&lower) == 0.0 {
                     strides[axis] = (2 * strides[axis]).min(lower[axis] / 2).max(1);
-                    (place, is_done) = (lower, false);
+                    (point, is_done) = (lower, false);
                 } else if strides[axis] > 1 {
                     (strides[axis], is_done) = (strides[axis] / 2, false);
                 }
             }
             if is_done {
-                return place;
+                return point;
             }
         }
     }
 
     /// Looks for a cheaper feasible place: one step less of an axis made up for by others, or one step more
     /// that lets others fall further. Stops at the first that it finds.
-    fn trade(&mut self, place: &Place) {
-        let budget = self.cost(place) - 1e-10;
-        let mut order: Vec<usize> = (0..place.len()).collect();
+    fn trade(&mut self, point: &GridPoint) {
+        let budget = self.cost(point) - 1e-10;
+        let mut order: Vec<usize> = (0..point.len()).collect();
         order.sort_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
-        for &axis in order.iter().filter(|&&axis| place[axis] > 0) {
-            if self.repair(with(place, axis, place[axis] - 1), Some(axis), budget) {
+        for &axis in order.iter().filter(|&&axis| point[axis] > 0) {
+            if self.repair(with(point, axis, point[axis] - 1), Some(axis), budget) {
                 return;
             }
         }
-        for &axis in order.iter().filter(|&&axis| place[axis] < self.axes[axis].last).collect::<Vec<_>>() {
-            let higher = with(place, axis, place[axis] + 1);
+        for &axis in order.iter().filter(|&&axis| point[axis] < self.axes[axis].last).collect::<Vec<_>>() {
+            let higher = with(point, axis, point[axis] + 1);
             // Each other axis in turn pays for the step, and then a little more.
             for &payer in order.iter().filter(|&&payer| payer != axis) {
                 let steps = ((self.cost(&higher) - budget) / (self.axes[payer].step_cost + 1e-9)).ceil();
-                if steps <= f64::from(place[payer])
-                    && self.at(&with(&higher, payer, place[payer] - steps as u32)) == 0.0
+                if steps <= f64::from(point[payer])
+                    && self.at(&with(&higher, payer, point[payer] - steps as u32)) == 0.0
                 {
                     return;
                 }
             }
         }
         // One more server can let every limit on each of them fall.
-        let dearest = self.axes[order[0]].step_cost;
+        let highest_cost = self.axes[order[0]].step_cost;
         for &axis in &order {
-            let higher = with(place, axis, place[axis] + 1);
-            let is_worth_trying = 2.0 * self.axes[axis].step_cost >= dearest && place[axis] < self.axes[axis].last;
+            let higher = with(point, axis, point[axis] + 1);
+            let is_worth_trying = 2.0 * self.axes[axis].step_cost >= highest_cost && point[axis] < self.axes[axis].last;
             if is_worth_trying && self.at(&higher) == 0.0 {
                 let lowered = self.shrink(higher, Some(axis), 8);
                 if self.cost(&lowered) < budget {
@@ -145,12 +145,12 @@ impl<'a> Search<'a> {
             }
         }
         // A level and the one above it often have to fall together.
-        for (index, &first) in order.iter().enumerate().filter(|(_, axis)| place[**axis] > 0) {
-            for &second in order[index + 1..].iter().filter(|&&axis| place[axis] > 0) {
-                let lower = with(place, first, place[first] - 1);
+        for (index, &first) in order.iter().enumerate().filter(|(_, axis)| point[**axis] > 0) {
+            for &second in order[index + 1..].iter().filter(|&&axis| point[axis] > 0) {
+                let lower = with(point, first, point[first] - 1);
                 let is_blocked =
-                    self.at(&lower).is_infinite() || self.at(&with(place, second, place[second] - 1)).is_infinite();
-                if is_blocked && self.at(&with(&lower, second, place[second] - 1)) == 0.0 {
+                    self.at(&lower).is_infinite() || self.at(&with(point, second, point[second] - 1)).is_infinite();
+                if is_blocked && self.at(&with(&lower, second, point[second] - 1)) == 0.0 {
                     return;
                 }
             }
@@ -159,18 +159,18 @@ impl<'a> Search<'a> {
 
     /// Moves one axis at a time, never `fixed` and within `budget`, while the shortfall falls. Returns whether
     /// it got to zero.
-    fn repair(&mut self, mut place: Place, fixed: Option<usize>, budget: f64) -> bool {
+    fn repair(&mut self, mut point: GridPoint, fixed: Option<usize>, budget: f64) -> bool {
         loop {
-            let before = self.at(&place);
-            for axis in (0..place.len()).filter(|&axis| Some(axis) != fixed) {
-                if self.at(&place) == 0.0 {
+            let before = self.at(&point);
+            for axis in (0..point.len()).filter(|&axis| Some(axis) != fixed) {
+                if self.at(&point) == 0.0 {
                     return true;
                 }
-                let affordable = (budget - self.cost(&place)) / (self.axes[axis].step_cost + 1e-9);
-                let top = (f64::from(place[axis]) + affordable.floor()).min(self.axes[axis].last.into()) as u32;
-                place = self.along(place, axis, top, fixed.is_none());
+                let affordable = (budget - self.cost(&point)) / (self.axes[axis].step_cost + 1e-9);
+                let top = (f64::from(point[axis]) + affordable.floor()).min(self.axes[axis].last.into()) as u32;
+                point = self.along(point, axis, top, fixed.is_none());
             }
-            let after = self.at(&place);
+            let after = self.at(&point);
             if after == 0.0 || after >= 0.9 * before {
                 return after == 0.0;
             }
@@ -179,8 +179,8 @@ impl<'a> Search<'a> {
 
     /// The place with the least shortfall on one axis, up to `top`: a few values far apart, then closer ones
     /// around the best. Unless it is `thorough`, it leaves an axis that offers little.
-    fn along(&mut self, mut place: Place, axis: usize, top: u32, thorough: bool) -> Place {
-        let (start, before) = (place[axis], self.at(&place));
+    fn along(&mut self, mut point: GridPoint, axis: usize, top: u32, thorough: bool) -> GridPoint {
+        let (start, before) = (point[axis], self.at(&point));
         let spread = (0..=6).map(|sixth| (f64::from(top) + 1.0).powf(f64::from(sixth) / 6.0).round() as u32 - 1);
         let mut values: Vec<u32> =
             if thorough { spread.collect() } else { vec![start - start.div_ceil(8), top, start + (top - start) / 4] };
@@ -188,20 +188,20 @@ impl<'a> Search<'a> {
         loop {
             values.sort_unstable();
             values.dedup();
-            let fresh: Vec<Place> = values
+            let fresh: Vec<GridPoint> = values
                 .iter()
-                .map(|&value| with(&place, axis, value))
+                .map(|&value| with(&point, axis, value))
                 .filter(|new| !self.known.contains_key(new))
                 .collect();
             let found: Vec<f64> = fresh.par_iter().map(self.shortfall).collect();
             self.known.extend(fresh.into_iter().zip(found));
             for &value in &values {
-                if self.at(&with(&place, axis, value)) < self.at(&place) {
-                    place[axis] = value;
+                if self.at(&with(&point, axis, value)) < self.at(&point) {
+                    point[axis] = value;
                 }
             }
             tried.append(&mut values);
-            let best = place[axis];
+            let best = point[axis];
             let (below, above) =
                 (tried.iter().filter(|&&value| value < best).max(), tried.iter().filter(|&&value| value > best).min());
             values = below
@@ -210,10 +210,10 @@ impl<'a> Search<'a> {
                 .map(|&other| other.midpoint(best))
                 .filter(|value| !tried.contains(value))
                 .collect();
-            let now = self.at(&place);
+            let now = self.at(&point);
             let offers_little = if thorough { tried.len() > 12 && now >= 0.99 * before } else { now >= 0.8 * before };
             if now == 0.0 || values.is_empty() || offers_little {
-                return place;
+                return point;
             }
         }
     }
@@ -223,10 +223,10 @@ impl<'a> Search<'a> {
 mod tests {
     use super::*;
 
-    fn cheapest(axes: &[(u32, f64)], shortfall: impl Fn(&[f64]) -> f64 + Sync) -> Option<Place> {
+    fn cheapest(axes: &[(u32, f64)], shortfall: impl Fn(&[f64]) -> f64 + Sync) -> Option<GridPoint> {
         let judge =
-            |place: &Place| shortfall(&place.iter().map(|&steps| f64::from(steps)).collect::<Vec<_>>()).max(0.0);
-        let top: Place = axes.iter().map(|(last, _)| *last).collect();
+            |point: &GridPoint| shortfall(&point.iter().map(|&steps| f64::from(steps)).collect::<Vec<_>>()).max(0.0);
+        let top: GridPoint = axes.iter().map(|(last, _)| *last).collect();
         Search::new(axes.iter().map(|&(last, step_cost)| GridAxis { last, step_cost }).collect(), &judge)
             .minimise(&[top])
     }

@@ -1,15 +1,16 @@
 //! Shared against separate schedule queues: as written, through a crash, and under one source's flood.
 
-use super::{Comparison, Lab, Stress, compare::compare_variants, runnable};
+use super::{Comparison, Runner, Stress, compare::compare_variants, runnable};
 use crate::{
     error::Result,
     measure::Summary,
     model::{Action, Model},
-    scenario::{Fault, Scenario},
+    scenario::{Fault, Key, Scenario},
     units::Span,
+    warning::Code,
 };
 
-pub(crate) fn compare_sharing(lab: Lab, scenario: &Scenario) -> Result<Comparison> {
+pub(crate) fn compare_sharing(runner: &Runner, scenario: &Scenario) -> Result<Comparison> {
     let sides = both_sides(scenario)?;
     let shared = runnable(&sides[0].1)?;
     if shared.queues.iter().all(|queue| queue.sharers.len() < 2) {
@@ -20,36 +21,33 @@ pub(crate) fn compare_sharing(lab: Lab, scenario: &Scenario) -> Result<Compariso
             fix,
         )));
     }
-    let mut comparison = Comparison { sharing: true, ..compare_variants(lab, &sides)? };
+    let mut comparison = Comparison { sharing: true, ..compare_variants(runner, &sides)? };
     for (name, found) in
         [("crash", crash(scenario, &shared)?), ("flood", flood(scenario, &shared, &comparison.variants[0])?)]
     {
         let Some((description, stressed)) = found else { continue };
-        let Comparison { variants, differences, .. } = compare_variants(lab, &both_sides(&stressed)?)?;
+        let Comparison { variants, differences, .. } = compare_variants(runner, &both_sides(&stressed)?)?;
         let (shared, separate, differences) = (variants[0].clone(), variants[1].clone(), differences[0].clone());
         comparison.stresses.push(Stress { name: name.into(), description, shared, separate, differences });
     }
     // That the separate side is not shared is the point of it.
     let stressed = comparison.stresses.iter_mut().map(|stress| &mut stress.separate);
     for summary in stressed.chain([&mut comparison.variants[1], &mut comparison.runs[1].summary]) {
-        summary.warnings.retain(|warning| warning.code != "not_shared");
+        summary.warnings.retain(|warning| !warning.is(Code::NotShared));
     }
     Ok(comparison)
 }
 
 fn both_sides(scenario: &Scenario) -> Result<[(String, Scenario); 2]> {
     let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
-    let side = |name: &str, alias: &str| -> Result<(String, Scenario)> {
+    let side = |name: &str, alias: bool| -> Result<(String, Scenario)> {
         let mut side = scenario.clone();
         for (server, written) in &spec.servers {
-            written
-                .ejb_apps
-                .keys()
-                .try_for_each(|app| side.set(&format!("servers.{server}.ejb_apps.{app}.alias"), alias))?;
+            written.ejb_apps.keys().try_for_each(|app| side.set_key(Key::Alias { server, app }, alias))?;
         }
         Ok((name.to_owned(), side))
     };
-    Ok([side("shared", "true")?, side("separate", "false")?])
+    Ok([side("shared", true)?, side("separate", false)?])
 }
 
 /// The middle fifth of the measured time, in whole seconds where it is long enough.
@@ -70,14 +68,14 @@ fn crash(scenario: &Scenario, shared: &Model) -> Result<Option<(String, Scenario
     let (instance, (from, to)) = (&shared.fleet.instances[queue.sharers[0].instance].name, middle_fifth(shared));
     let (at, lasts, crash) = (from.to_string(), Span(to.0 - from.0).to_string(), instance.as_str());
     let mut stressed = scenario.clone();
-    stressed.set_from("events", "events.sharing_crash", toml::toml! { at = at crash = crash for = lasts }.into())?;
+    stressed.set_key(Key::Event("sharing_crash"), toml::toml! { at = at crash = crash for = lasts })?;
     Ok(Some((format!("{instance} is down from {from} to {to}"), stressed)))
 }
 
 /// Multiplies the busiest steady source until the shared queue is overloaded by half, if there are others to suffer.
 fn flood(scenario: &Scenario, shared: &Model, calm: &Summary) -> Result<Option<(String, Scenario)>> {
-    let is_steady = |name: &str| {
-        ["rate", "profile"].map(|key| scenario.get(&format!("traffic.{name}.{key}")).is_some()) == [true, false]
+    let is_steady = |traffic: &str| {
+        scenario.get(Key::Rate { traffic }).is_some() && scenario.get(Key::Profile { traffic }).is_none()
     };
     let steady = shared.sources.iter().rev().filter(|source| is_steady(&source.name) && shared.sources.len() > 1);
     let Some(source) = steady.max_by(|a, b| a.expected.total_cmp(&b.expected)) else { return Ok(None) };
@@ -87,8 +85,9 @@ fn flood(scenario: &Scenario, shared: &Model, calm: &Summary) -> Result<Option<(
         (1.0 + (1.5 / utilization - 1.0) * shared.expected_requests() / source.expected).ceil().clamp(2.0, 50.0);
     let (from, to) = middle_fifth(shared);
     let mut stressed = scenario.clone();
-    let profile = format!("[{{ at = '{from}', load = {factor} }}, {{ at = '{to}', load = 1 }}]");
-    stressed.set(&format!("traffic.{}.profile", source.name), &profile)?;
-    stressed.set(&format!("traffic.{}.ramp", source.name), "false")?;
+    let profile =
+        [(from.to_string(), factor), (to.to_string(), 1.0)].map(|(at, load)| toml::toml! { at = at load = load });
+    stressed.set_key(Key::Profile { traffic: &source.name }, profile.to_vec())?;
+    stressed.set_key(Key::Ramp { traffic: &source.name }, false)?;
     Ok(Some((format!("{} sends {factor} times its rate from {from} to {to}", source.name), stressed)))
 }

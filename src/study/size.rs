@@ -1,24 +1,27 @@
 //! The cheapest settings that meet every SLO in every variant of `under`.
 
 use super::{
-    BASE, Binding, Lab, Run, Sizing, StepDown, axes, bottleneck, runnable,
-    search::{GridAxis, Place, Search},
+    BASE, Binding, Run, Runner, Sizing, StepDown, bottleneck,
+    json::to_json_value,
+    runnable,
+    search::{GridAxis, GridPoint, Search},
     space::Space,
     trial::{self, Effort, Trial},
 };
 use crate::{
-    error::{Result, Warning},
+    error::Result,
     measure::Verdict,
     model::Model,
-    scenario::{Fault, Scenario, path},
+    scenario::{Fault, Key, Scenario, path},
+    warning::{Code, Warning},
 };
 use indexmap::IndexMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Each winner that fails on fresh seeds is struck out, and the search goes on.
-const MOST_CONFIRMATIONS: u64 = 10;
+const MAX_CONFIRMATIONS: u64 = 10;
 struct Sizer<'a> {
-    lab: Lab<'a>,
+    runner: &'a Runner<'a>,
     scenario: &'a Scenario,
     space: Space,
     simulated: AtomicU64,
@@ -46,9 +49,9 @@ impl Examination {
 }
 
 impl Sizer<'_> {
-    /// The model of each variant at `place`, with the seed moved on by `fresh`.
-    fn models(&self, place: &Place, fresh: u64) -> Result<Vec<(String, Model)>> {
-        let sized = self.space.apply(self.scenario, place)?;
+    /// The model of each variant at `point`, with the seed moved on by `fresh`.
+    fn models(&self, point: &GridPoint, fresh: u64) -> Result<Vec<(String, Model)>> {
+        let sized = self.space.apply(self.scenario, point)?;
         let model_of = |name: &String| {
             let mut variant = sized.clone();
             if name != BASE || sized.variant_names().contains(name) {
@@ -61,10 +64,10 @@ impl Sizer<'_> {
         self.space.under.iter().map(model_of).collect()
     }
 
-    fn examine(&self, place: &Place, effort: Effort, fresh: u64) -> Result<Examination> {
+    fn examine(&self, point: &GridPoint, effort: Effort, fresh: u64) -> Result<Examination> {
         let (mut trials, mut effort) = (Vec::new(), effort);
-        for (name, model) in self.models(place, fresh)? {
-            let trial = Trial::hold(self.lab, &model, effort, fresh > 0)?;
+        for (name, model) in self.models(point, fresh)? {
+            let trial = Trial::hold(self.runner, &model, effort, fresh > 0)?;
             self.simulated.fetch_add(trial.pooled.offered(), Ordering::Relaxed);
             if effort == Effort::Screen && !trial.is_met() {
                 effort = Effort::Glance;
@@ -74,9 +77,9 @@ impl Sizer<'_> {
         Ok(Examination(trials))
     }
 
-    fn step_down(&self, place: &Place, axis: usize) -> (StepDown, Option<(Place, f64)>) {
+    fn step_down(&self, point: &GridPoint, axis: usize) -> (StepDown, Option<(GridPoint, f64)>) {
         let mut step = StepDown { value: None, verdict: None, binding: None, invalid: None };
-        let mut lower = place.clone();
+        let mut lower = point.clone();
         let Some(steps) = lower[axis].checked_sub(1) else { return (step, None) };
         lower[axis] = steps;
         step.value = Some(self.space.values(&lower)[axis]);
@@ -88,14 +91,14 @@ impl Sizer<'_> {
     }
 
     /// The winner, its results on fresh seeds, and what one step less does; or nothing.
-    fn solve(&self, search: &mut Search) -> Option<(Place, Examination, Vec<StepDown>)> {
+    fn solve(&self, search: &mut Search) -> Option<(GridPoint, Examination, Vec<StepDown>)> {
         let starts = self.space.starts(self.scenario);
-        let mut struck_out: IndexMap<Place, Option<Binding>> = IndexMap::new();
-        while (struck_out.len() as u64) < MOST_CONFIRMATIONS {
-            let place = search.minimise(&starts)?;
+        let mut struck_out: IndexMap<GridPoint, Option<Binding>> = IndexMap::new();
+        while (struck_out.len() as u64) < MAX_CONFIRMATIONS {
+            let point = search.minimise(&starts)?;
             let (mut steps, mut is_beaten) = (Vec::new(), false);
-            for axis in 0..place.len() {
-                let (mut step, closer_look) = self.step_down(&place, axis);
+            for axis in 0..point.len() {
+                let (mut step, closer_look) = self.step_down(&point, axis);
                 match closer_look {
                     Some((lower, _)) if struck_out.contains_key(&lower) => {
                         step.binding.clone_from(&struck_out[&lower]);
@@ -112,46 +115,46 @@ impl Sizer<'_> {
             if is_beaten {
                 continue;
             }
-            match self.examine(&place, Effort::Confirm, 1 + struck_out.len() as u64) {
-                Ok(confirmed) if confirmed.shortfall() == 0.0 => return Some((place, confirmed, steps)),
+            match self.examine(&point, Effort::Confirm, 1 + struck_out.len() as u64) {
+                Ok(confirmed) if confirmed.shortfall() == 0.0 => return Some((point, confirmed, steps)),
                 failed => {
-                    search.correct(&place, failed.as_ref().map_or(f64::INFINITY, Examination::shortfall));
-                    struck_out.insert(place, failed.ok().and_then(|failed| failed.binding()));
+                    search.correct(&point, failed.as_ref().map_or(f64::INFINITY, Examination::shortfall));
+                    struck_out.insert(point, failed.ok().and_then(|failed| failed.binding()));
                 }
             }
         }
         // The cheap places all passed by luck. Try ever dearer ones, rather than say that nothing fits.
         let known = search.feasible();
         let ranks = std::iter::successors(Some(0), |rank| Some(2 * rank + 1)).take_while(|&rank| rank < known.len());
-        ranks.map(|rank| &known[rank]).chain(known.last()).zip(2 + MOST_CONFIRMATIONS..).find_map(|(place, fresh)| {
+        ranks.map(|rank| &known[rank]).chain(known.last()).zip(2 + MAX_CONFIRMATIONS..).find_map(|(point, fresh)| {
             let confirmed =
-                self.examine(place, Effort::Confirm, fresh).ok().filter(|confirmed| confirmed.shortfall() == 0.0)?;
-            Some((place.clone(), confirmed, (0..place.len()).map(|axis| self.step_down(place, axis).0).collect()))
+                self.examine(point, Effort::Confirm, fresh).ok().filter(|confirmed| confirmed.shortfall() == 0.0)?;
+            Some((point.clone(), confirmed, (0..point.len()).map(|axis| self.step_down(point, axis).0).collect()))
         })
     }
 
-    fn warnings(&self, place: &Place, examined: &Examination, feasible: bool) -> Vec<Warning> {
+    fn warnings(&self, point: &GridPoint, examined: &Examination, feasible: bool) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if !examined.0.iter().any(|(_, model, _)| model.limits.has_resources()) {
             let message = "The scenario has no shared CPU and no pool, so nothing penalises more threads. Add cores and cpu \
                            steps, or the database's pool, before trusting a larger limit.";
-            warnings.push(Warning::new("no_resources", message));
+            warnings.push(Warning::new(Code::NoResources, message));
         }
-        for ((path, vary), &steps) in self.space.settings.iter().zip(place) {
+        for ((path, vary), &steps) in self.space.settings.iter().zip(point) {
             let sets_it = |name: &&String| {
-                let table = self.scenario.get(&format!("variants.{name}")).and_then(toml::Value::as_table);
+                let table = self.scenario.get(Key::Variant(name)).and_then(toml::Value::as_table);
                 table.is_some_and(|table| path::entries(table).iter().any(|(own, _)| own == path))
             };
             if let Some(name) = self.space.under.iter().find(sets_it) {
                 let message = format!(
                     "The variant {name} sets {path} itself, so the search cannot vary it there. Remove one of the two."
                 );
-                warnings.push(Warning::new("fixed_by_variant", message));
+                warnings.push(Warning::new(Code::FixedByVariant, message));
             }
             if feasible && steps > 0 && steps == vary.last() {
                 let message =
                     format!("{path} is at the top of its range. Raise its `to`, which may allow a cheaper answer.");
-                warnings.push(Warning::new("at_range_end", message));
+                warnings.push(Warning::new(Code::AtRangeEnd, message));
             }
         }
         warnings
@@ -159,7 +162,7 @@ impl Sizer<'_> {
 }
 
 /// The answer, and the scenario with its settings.
-pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> {
+pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scenario)> {
     let space = Space::read(scenario)?;
     if space.settings.is_empty() {
         let fix = r#"add [size.vary] with a line such as "servers.web.max_threads" = { from = 1, to = 200 }"#;
@@ -170,29 +173,33 @@ pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> 
         .iter()
         .map(|(_, vary)| GridAxis { last: vary.last(), step_cost: vary.unit_cost() * f64::from(vary.step.0) });
     let (axes, starts): (Vec<GridAxis>, _) = (axes.collect(), space.starts(scenario));
-    let sizer = Sizer { lab, scenario, space, simulated: AtomicU64::new(0) };
+    let sizer = Sizer { runner, scenario, space, simulated: AtomicU64::new(0) };
     if let Some(models) = starts.iter().find_map(|start| sizer.models(start, 0).ok()) {
         models.iter().try_for_each(|(_, model)| trial::require_slos(scenario, model))?;
     }
-    let screen =
-        |place: &Place| sizer.examine(place, Effort::Screen, 0).map_or(f64::INFINITY, |examined| examined.shortfall());
+    let screen = |point: &GridPoint| {
+        sizer.examine(point, Effort::Screen, 0).map_or(f64::INFINITY, |examined| examined.shortfall())
+    };
     let mut search = Search::new(axes.clone(), &screen);
-    let (place, examined, steps) = match sizer.solve(&mut search) {
+    let solved = sizer.solve(&mut search);
+    // To the search, a cancelled trial looks like an invalid point.
+    runner.check_cancelled()?;
+    let (point, examined, steps) = match solved {
         Some(found) => found,
         None => {
             // With no valid place at all, this gives the first one's error.
-            let nearest = search.best().map_or_else(|| starts[0].clone(), |(place, _)| place);
-            let examined = sizer.examine(&nearest, Effort::Confirm, 1 + MOST_CONFIRMATIONS)?;
+            let nearest = search.best().map_or_else(|| starts[0].clone(), |(point, _)| point);
+            let examined = sizer.examine(&nearest, Effort::Confirm, 1 + MAX_CONFIRMATIONS)?;
             (nearest, examined, Vec::new())
         }
     };
 
-    let dearest_first =
+    let costliest_first =
         |a: &(&GridAxis, &StepDown), b: &(&GridAxis, &StepDown)| b.0.step_cost.total_cmp(&a.0.step_cost);
-    let in_the_way = axes.iter().zip(&steps).filter(|(_, step)| step.binding.is_some()).min_by(dearest_first);
+    let in_the_way = axes.iter().zip(&steps).filter(|(_, step)| step.binding.is_some()).min_by(costliest_first);
     let binding =
         in_the_way.and_then(|(_, step)| examined.measure(step.binding.as_ref()?)).or_else(|| examined.binding());
-    let settings = sizer.space.values(&place);
+    let settings = sizer.space.values(&point);
     let feasible = binding.as_ref().is_some_and(|binding| binding.verdict == Verdict::Met);
     let bound = examined.0.iter().find(|(name, ..)| binding.as_ref().is_some_and(|binding| binding.variant == *name));
     let costs = sizer
@@ -206,14 +213,14 @@ pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> 
         results: examined.0.iter().map(|(name, _, trial)| (name.clone(), trial.summary.clone())).collect(),
         previous: settings
             .keys()
-            .map(|path| (path.clone(), scenario.get(path).map(axes::to_json).unwrap_or_default()))
+            .map(|path| (path.clone(), scenario.get_path(path).map(to_json_value).unwrap_or_default()))
             .collect(),
         cost: (costs.sum::<f64>() * 1e9).round() / 1e9,
         bottleneck: bound.and_then(|(_, model, trial)| bottleneck::find(model, &trial.summary)),
         binding,
         one_step_less: settings.keys().cloned().zip(steps).collect(),
         simulated_requests: sizer.simulated.load(Ordering::Relaxed),
-        warnings: sizer.warnings(&place, &examined, feasible),
+        warnings: sizer.warnings(&point, &examined, feasible),
         runs: examined
             .0
             .iter()
@@ -221,5 +228,5 @@ pub(crate) fn size(lab: Lab, scenario: &Scenario) -> Result<(Sizing, Scenario)> 
             .collect(),
         settings,
     };
-    Ok((sizing, sizer.space.apply(scenario, &place)?))
+    Ok((sizing, sizer.space.apply(scenario, &point)?))
 }

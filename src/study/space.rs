@@ -1,10 +1,10 @@
 //! The settings that `size` may vary, as a grid.
 
-use super::{BASE, questions::reject_unknown_keys, search::Place};
+use super::{BASE, search::GridPoint};
 use crate::{
     error::Result,
     scenario::{
-        Fault, Scenario, path,
+        Fault, Key, LimitField, LimitPath, LimitTable, Scenario, path,
         spec::{self, Vary},
     },
     units::Stream,
@@ -12,7 +12,7 @@ use crate::{
 use indexmap::IndexMap;
 
 /// Each step of the search tries every pair of them.
-const MOST_SETTINGS: usize = 32;
+const MAX_SETTINGS: usize = 32;
 
 /// The `[size]` table.
 pub(super) struct Space {
@@ -24,13 +24,13 @@ pub(super) struct Space {
 impl Space {
     pub fn read(scenario: &Scenario) -> Result<Self> {
         let space = Self::read_keys(scenario).map_err(|fault| scenario.explain(fault))?;
-        reject_unknown_keys(&space.apply(scenario, &space.settings.iter().map(|(_, vary)| vary.last()).collect())?)?;
+        space.apply(scenario, &space.settings.iter().map(|(_, vary)| vary.last()).collect())?.reject_unknown_keys()?;
         Ok(space)
     }
 
     fn read_keys(scenario: &Scenario) -> Result<Self, Fault> {
         let size: Option<spec::Size> =
-            scenario.get("size").map(|table| Fault::deserialize("size", table.clone())).transpose()?;
+            scenario.get(Key::Size).map(|table| Fault::deserialize("size", table.clone())).transpose()?;
         let spec::Size { mut under, vary } = size.unwrap_or_default();
         let mut settings = Vec::new();
         for (path, range) in path::entries(&vary) {
@@ -41,8 +41,8 @@ impl Space {
             }
             settings.push((path, range));
         }
-        if settings.len() > MOST_SETTINGS {
-            let cause = format!("{} settings are over the limit of {MOST_SETTINGS}", settings.len());
+        if settings.len() > MAX_SETTINGS {
+            let cause = format!("{} settings are over the limit of {MAX_SETTINGS}", settings.len());
             return Err(Fault::new("size.vary", cause, "size the parts that do not affect each other one at a time"));
         }
         settings.sort_by(|a, b| a.0.cmp(&b.0));
@@ -56,43 +56,50 @@ impl Space {
         Ok(Self { settings, under: under.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect() })
     }
 
-    pub fn values(&self, place: &Place) -> IndexMap<String, u32> {
+    pub fn values(&self, point: &GridPoint) -> IndexMap<String, u32> {
         self.settings
             .iter()
-            .zip(place)
+            .zip(point)
             .map(|((path, vary), steps)| (path.clone(), vary.from.0 + steps * vary.step.0))
             .collect()
     }
 
-    pub fn apply(&self, scenario: &Scenario, place: &Place) -> Result<Scenario> {
+    pub fn apply(&self, scenario: &Scenario, point: &GridPoint) -> Result<Scenario> {
         let mut sized = scenario.clone();
-        for (path, value) in self.values(place) {
+        for (path, value) in self.values(point) {
             sized.set_from("size.vary", &path, value.into())?;
         }
         Ok(sized)
     }
 
     /// Where to look first: plenty of everything, the file's own values, and then points at random.
-    pub fn starts(&self, scenario: &Scenario) -> Vec<Place> {
+    pub fn starts(&self, scenario: &Scenario) -> Vec<GridPoint> {
         let each = |pick: &dyn Fn(&str, &Vary) -> u32| {
-            self.settings.iter().map(|(path, vary)| pick(path, vary)).collect::<Place>()
+            self.settings.iter().map(|(path, vary)| pick(path, vary)).collect::<GridPoint>()
         };
         let written = |path: &str, vary: &Vary| {
-            let value = scenario.get(path).and_then(toml::Value::as_integer)?;
+            let value = scenario.get_path(path).and_then(toml::Value::as_integer)?;
             Some(
                 ((value.clamp(vary.from.0.into(), vary.to.0.into()) as u32 - vary.from.0) / vary.step.0)
                     .min(vary.last()),
             )
         };
         // Dedicated threads take from the neighbours, so plenty of them is not generous.
-        let is_dedicated = |path: &str| path.ends_with("dedicated_threads");
+        let is_dedicated =
+            |path: &str| LimitPath::parse(path).is_some_and(|limit| limit.field == LimitField::Dedicated);
+        // A long queue adds latency. A backlog is only used once the server is full, so it is left out.
+        let is_queue = |path: &str| {
+            LimitPath::parse(path).is_some_and(|limit| {
+                limit.field == LimitField::Capacity && !matches!(limit.table, LimitTable::Connections { .. })
+            })
+        };
         let generous =
             |path: &str, vary: &Vary| if is_dedicated(path) { written(path, vary).unwrap_or(0) } else { vary.last() };
         let mut starts = vec![
             each(&|path, vary| written(path, vary).unwrap_or_else(|| generous(path, vary))),
             each(&generous),
             each(&|path, vary| {
-                if path.ends_with("queue") || is_dedicated(path) { vary.last() / 8 } else { vary.last() }
+                if is_queue(path) || is_dedicated(path) { vary.last() / 8 } else { vary.last() }
             }),
             each(&|path, vary| if is_dedicated(path) { 0 } else { vary.last() / 2 }),
         ];

@@ -1,11 +1,12 @@
 //! Whether a model meets its SLOs, with replications spent only while that is in doubt.
 
-use super::{Binding, Lab, lab::most_replications};
+use super::{Binding, Runner, runner::replication_cap};
 use crate::{
     error::Result,
     measure::{Metric, Pooled, Summary, TargetResult, Verdict},
     model::Model,
     scenario::{Fault, Scenario},
+    warning::Code,
 };
 
 /// How much evidence a verdict needs, in multiples of `run.replications`.
@@ -26,7 +27,7 @@ pub(super) enum Effort {
 /// The requests that one trial may take beyond its patience, where its replications are short.
 const BUDGET: f64 = 1e7;
 /// A random event must be expected this often before its effect is trusted.
-const FEWEST_EVENTS: f64 = 30.0;
+const MIN_EVENTS: f64 = 30.0;
 
 pub(super) struct Trial {
     pub pooled: Pooled,
@@ -42,43 +43,43 @@ pub(crate) fn require_slos(scenario: &Scenario, model: &Model) -> Result<()> {
 }
 
 impl Trial {
-    pub fn hold(lab: Lab, model: &Model, effort: Effort, with_series: bool) -> Result<Self> {
-        let most = most_replications(model).max(2);
+    pub fn hold(runner: &Runner, model: &Model, effort: Effort, with_series: bool) -> Result<Self> {
+        let most = replication_cap(model).max(2);
         let usual = model.plan.replications.max(5).min(most);
         let frequencies = model.event_frequencies().into_values().filter(|(_, share)| *share > 1e-4);
-        let for_events =
-            frequencies.map(|(count, _)| (FEWEST_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(most);
+        let for_events = frequencies.map(|(count, _)| (MIN_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(most);
         let in_budget = (BUDGET / model.expected_requests()) as u32;
         // The benefit of the doubt is in standard errors.
-        let (fewest_to_miss, fewest_to_meet, patience, benefit) = match effort {
+        let (min_to_miss, min_to_meet, usual_cap, benefit) = match effort {
             Effort::Glance => (2, 2, 2, 0.0),
             Effort::Screen => (2, for_events.max(4), 8 * usual, 1.0),
             Effort::Examine => (usual, for_events.max(usual), 8 * usual, 1.0),
             Effort::Confirm => (usual, for_events.max(usual), 32 * usual, 2.0),
             Effort::Resolve => (usual, for_events.max(usual), in_budget.max(8 * usual), 2.5),
         };
-        let patience = if effort == Effort::Glance { patience } else { patience.max(4 * for_events) };
-        let (mut pooled, mut count) = (Pooled::new(model), fewest_to_miss);
+        let usual_cap = if effort == Effort::Glance { usual_cap } else { usual_cap.max(4 * for_events) };
+        let (mut pooled, mut count) = (Pooled::new(model), min_to_miss);
         loop {
-            lab.extend(model, &mut pooled, count, with_series)?;
+            runner.extend(model, &mut pooled, count, with_series)?;
             let summary = pooled.summary(model);
             let doubts = || targets(&summary).map(|(_, target)| target).filter(|target| target.verdict != Verdict::Met);
             // A target that is far from being missed needs only samples, however short the replications are.
             let lacks_samples =
                 doubts().all(|target| target.measured.value.is_some_and(|value| value < target.target / 2.0));
             let cap =
-                most.min(if lacks_samples && effort != Effort::Glance { patience.max(in_budget) } else { patience });
+                most.min(if lacks_samples && effort != Effort::Glance { usual_cap.max(in_budget) } else { usual_cap });
             let is_settled = match summary.verdict() {
-                Some(Verdict::Met) => count >= fewest_to_meet,
+                Some(Verdict::Met) => count >= min_to_meet,
                 Some(Verdict::Unclear) => {
-                    summary.has_warning("unstable") || doubts().any(|target| is_hopeless(target, count, cap, benefit))
+                    summary.has_warning(Code::Unstable)
+                        || doubts().any(|target| is_hopeless(target, count, cap, benefit))
                 }
                 _ => true,
             };
             if is_settled || count >= cap {
                 return Ok(Self { pooled, summary });
             }
-            count = (2 * count).min(if count < fewest_to_meet { fewest_to_meet } else { cap }).min(cap);
+            count = (2 * count).min(if count < min_to_meet { min_to_meet } else { cap }).min(cap);
         }
     }
 
@@ -113,7 +114,7 @@ pub(super) fn shortfall(summary: &Summary) -> f64 {
     // An error rate moves by decades where a latency moves by a factor of two.
     let weight = |target: &TargetResult| if target.metric == Metric::ErrorRate { 0.5 } else { 1.0 };
     let distance: f64 = unmet.map(|target| 0.01 + weight(target) * (pressure(target) / 0.9).ln().max(0.0)).sum();
-    distance + f64::from(summary.has_warning("unstable"))
+    distance + f64::from(summary.has_warning(Code::Unstable))
 }
 
 /// The target that is furthest beyond its limit in any of these results, or else nearest to it.

@@ -38,7 +38,7 @@ pub(crate) struct QueueSize(pub Option<u32>);
 
 impl QueueSize {
     /// The places, with a number that no queue reaches for "unlimited".
-    pub fn places(self) -> u32 {
+    pub fn capacity(self) -> u32 {
         self.0.unwrap_or(u32::MAX)
     }
 }
@@ -51,7 +51,7 @@ impl TryFrom<Value> for QueueSize {
             return Ok(Self(None));
         }
         match Count::<0, { i32::MAX as u32 }>::try_from(value) {
-            Ok(Count(places)) => Ok(Self(Some(places))),
+            Ok(Count(capacity)) => Ok(Self(Some(capacity))),
             Err(bad) => Err(BadValue::new(bad.cause, r#"write the waiting places, such as 0 or 50, or "unlimited""#)),
         }
     }
@@ -62,7 +62,7 @@ toml_value!([] QueueSize, { "anyOf": [{ "type": "integer", "minimum": 0 }, { "co
 impl std::fmt::Display for QueueSize {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.0 {
-            Some(places) => places.fmt(f),
+            Some(capacity) => capacity.fmt(f),
             None => f.pad("unlimited"),
         }
     }

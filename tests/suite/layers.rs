@@ -1,41 +1,93 @@
-//! Imports go one way, and only the command line prints or exits.
+//! Imports go one way, and only the command line prints, exits or knows flags.
 
 use crate::support::project;
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-const LAYERS: [&str; 10] =
-    ["error", "units", "scenario", "model", "measure", "engine", "study", "report", "interop", "cli"];
+const LAYERS: [&str; 14] = [
+    "text", "error", "warning", "units", "scenario", "model", "measure", "engine", "study", "report", "logs", "fit",
+    "config", "cli",
+];
 
-/// The code of every file at or below `path`, without its tests.
-fn sources(path: &Path) -> Vec<(String, String)> {
+/// A file's path as a list of modules, and its code without comments and tests.
+struct Module {
+    path: Vec<String>,
+    code: String,
+}
+
+fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => {
-            let text = fs::read_to_string(path).unwrap();
-            vec![(path.display().to_string(), text.split("#[cfg(test)]\nmod tests").next().unwrap().into())]
+        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(path.extension().filter(|&ending| ending == "rs").map(|_| path.into())),
+    }
+}
+
+fn modules() -> Vec<Module> {
+    let module = |file: PathBuf| {
+        let relative = file.strip_prefix(project("src")).unwrap().with_extension("");
+        let path = relative.iter().map(|part| part.to_str().unwrap().into()).filter(|part| part != "mod").collect();
+        let text = fs::read_to_string(file).unwrap();
+        let lines =
+            text.lines().take_while(|line| *line != "mod tests {").filter(|line| !line.trim().starts_with("//"));
+        Module { path, code: lines.collect::<Vec<_>>().join("\n") }
+    };
+    let all = files(&project("src")).into_iter().map(module);
+    all.filter(|module| !["lib", "main"].contains(&&*module.path[0])).collect()
+}
+
+/// The paths that the `use` tree or the path at the start of `code` names.
+fn paths(code: &mut &str) -> Vec<Vec<String>> {
+    *code = code.trim_start();
+    if let Some(inside) = code.strip_prefix('{') {
+        *code = inside;
+        let mut found = Vec::new();
+        while !code.starts_with('}') {
+            found.extend(paths(code));
+            *code = code[code.find([',', '}']).unwrap()..].trim_start_matches([',', ' ', '\n']);
+        }
+        *code = &code[1..];
+        return found;
+    }
+    let (name, rest) = code.split_at(code.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap());
+    *code = rest.strip_prefix("::").unwrap_or(rest);
+    let tails = if rest.starts_with("::") { paths(code) } else { vec![Vec::new()] };
+    tails.into_iter().map(|tail| [vec![name.into()], tail].concat()).collect()
+}
+
+/// Everything that a module names through `crate::` or `super::`, as paths from the root.
+fn imports(module: &Module) -> Vec<Vec<String>> {
+    let starts = module.code.match_indices("crate::").chain(module.code.match_indices("super::"));
+    let written =
+        starts.filter(|(at, _)| !module.code[..*at].ends_with("::")).flat_map(|(at, _)| paths(&mut &module.code[at..]));
+    let absolute = |path: Vec<String>| match path.iter().take_while(|part| *part == "super").count() {
+        0 => path[1..].to_vec(),
+        up => [&module.path[..module.path.len() - up], &path[up..]].concat(),
+    };
+    written.map(absolute).collect()
+}
+
+#[test]
+fn a_module_imports_only_from_those_above_it() {
+    let rank =
+        |layer: &str| LAYERS.iter().position(|known| *known == layer).unwrap_or_else(|| panic!("{layer} is no layer"));
+    for module in modules() {
+        for path in imports(&module) {
+            assert!(rank(&path[0]) <= rank(&module.path[0]), "{:?} imports {path:?}", module.path);
         }
     }
 }
 
 #[test]
-fn a_module_imports_only_from_those_above_it() {
-    for (index, layer) in LAYERS.iter().enumerate() {
-        for (file, code) in sources(&project(&format!("src/{layer}{}", if index == 0 { ".rs" } else { "" }))) {
-            for rest in code.split("crate::").skip(1) {
-                let import = if rest.starts_with('{') {
-                    rest.split("};").next().unwrap()
-                } else {
-                    rest.split("::").next().unwrap()
-                };
-                let roots =
-                    import.lines().flat_map(|line| line.split(", ")).map(|item| item.trim_start_matches(['{', ' ']));
-                for root in roots.map(|item| item.split(|c: char| !c.is_alphabetic()).next().unwrap()) {
-                    assert!(!LAYERS[index + 1..].contains(&root), "{file} imports {root}");
-                }
-            }
-            for call in ["println!", "process::exit", "stdout()", "stderr()"] {
-                assert!(*layer == "cli" || !code.contains(call), "{file} calls {call}");
-            }
+fn only_the_command_line_prints_exits_writes_files_or_knows_flags() {
+    for Module { path, code } in modules().into_iter().filter(|module| module.path[0] != "cli") {
+        for call in ["println!", "process::exit", "stdout()", "stderr()", "clap", "File::create", "fs::write"] {
+            assert!(!code.contains(call), "{path:?} uses {call}");
         }
+        let is_flag =
+            |at: usize| code[..at].ends_with([' ', '"', '(']) && code[at + 2..].starts_with(char::is_lowercase);
+        let flag = code.match_indices("--").find(|(at, _)| is_flag(*at)).and_then(|(at, _)| code[at..].lines().next());
+        assert_eq!(flag, None, "{path:?} names a flag");
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     measure::{Outcome, Pooled},
     model::{Action, Model, NONE},
     scenario::Scenario,
+    warning::Code,
 };
 use std::collections::BTreeMap;
 
@@ -72,9 +73,12 @@ fn used(settings: &[[u32; 4]], busy: &[u32], level: usize) -> u32 {
 /// A lowered limit interrupts nothing, so limits are `firm` only in a scenario that changes none.
 fn check_container(settings: &[[u32; 4]], counts: &[(u32, u32)], firm: bool) {
     let busy: Vec<u32> = counts.iter().map(|(busy, _)| *busy).collect();
-    for (level, &[max, dedicated, _, places]) in settings.iter().enumerate() {
+    for (level, &[max, dedicated, _, capacity]) in settings.iter().enumerate() {
         let waiting = counts[level].1;
-        assert!(!firm || used(settings, &busy, level) <= max && waiting <= places, "level {level} is over its limits");
+        assert!(
+            !firm || used(settings, &busy, level) <= max && waiting <= capacity,
+            "level {level} is over its limits"
+        );
         assert!(
             waiting == 0 || used(settings, &busy, level) >= dedicated,
             "level {level} waits beside a dedicated thread"
@@ -101,7 +105,7 @@ fn check(engine: &mut Engine, firm: bool) {
     }
     for ((index, queue), shape) in (0..).zip(&engine.queues).zip(&model.queues) {
         let waiting = queue.meter.queue.level();
-        assert!(waiting <= queue.places && (waiting == 0 || !queue.is_down()));
+        assert!(waiting <= queue.capacity && (waiting == 0 || !queue.is_down()));
         for (place, sharer) in shape.sharers.iter().enumerate() {
             let busy = found.sharers.get(&(index, place as u32)).copied().unwrap_or(0);
             let is_free = busy < queue.threads_of(place) && !engine.events.is_down(sharer.instance as u32);
@@ -111,7 +115,7 @@ fn check(engine: &mut Engine, firm: bool) {
     }
     for pool in &engine.pools {
         let (busy, size, waiting) = (pool.meter.busy(), pool.meter.limit(), pool.meter.queue.level());
-        assert!((!firm || busy <= size) && waiting <= pool.places && (waiting == 0 || busy >= size));
+        assert!((!firm || busy <= size) && waiting <= pool.capacity && (waiting == 0 || busy >= size));
     }
 }
 
@@ -123,7 +127,9 @@ fn audit(model: &Model) -> [u64; 5] {
         outcomes[row.outcome as usize] += 1;
         waited_ms += row.end.map_or(0.0, |end| (end - row.arrival).millis());
     };
-    let mut engine = Engine::new(model, 0, Settings { max_in_flight: 100_000, with_series: true, log: Some(&mut log) });
+    let large_turn = &Default::default();
+    let guard = || super::Guard { max_in_flight: 100_000, large_turn, is_cancelled: &|| false };
+    let mut engine = Engine::new(model, 0, Settings { guard: guard(), with_series: true, log: Some(&mut log) });
     engine.start().unwrap();
     let mut steps = 0;
     while engine.take_next().unwrap() {
@@ -141,14 +147,15 @@ fn audit(model: &Model) -> [u64; 5] {
     pooled.add(model, engine.finish().unwrap());
     let summary = pooled.summary(model);
     let mut by_shortcut = Pooled::new(model);
-    by_shortcut.add(
-        model,
-        super::simulate(model, 0, Settings { max_in_flight: 100_000, with_series: true, log: None }).unwrap(),
-    );
+    by_shortcut
+        .add(model, super::simulate(model, 0, Settings { guard: guard(), with_series: true, log: None }).unwrap());
     assert_eq!(by_shortcut.summary(model), summary, "the shortcut changes the result");
     let total = &summary.total;
     assert_eq!([total.ok, total.rejected, total.failed, total.timed_out, total.unfinished], outcomes);
-    assert_eq!(is_stuck, ["deadlock", "endless_lock", "starved"].iter().any(|code| summary.has_warning(code)));
+    assert_eq!(
+        is_stuck,
+        [Code::Deadlock, Code::EndlessLock, Code::Starved].into_iter().any(|code| summary.has_warning(code))
+    );
     let explained_ms = total.time.iter().map(|part| part.mean_ms).sum::<f64>() * total.offered as f64;
     assert!(
         outcomes[Outcome::Unfinished as usize] > 0 || (explained_ms - waited_ms).abs() < 1e-3,

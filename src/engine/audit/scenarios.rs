@@ -35,7 +35,7 @@ impl Generator {
         writeln!(self.text, "{line}").unwrap();
     }
 
-    fn places(&mut self) -> &'static str {
+    fn capacity(&mut self) -> &'static str {
         self.pick(&["0", "1", "3", "8", "'unlimited'"])
     }
 
@@ -48,7 +48,7 @@ impl Generator {
         ])
     }
 
-    fn patience(&mut self) -> Vec<String> {
+    fn policy(&mut self) -> Vec<String> {
         let timeout = format!("timeout = '{}0ms'", self.between(1, 20));
         let (attempts, backoff, jitter) = (self.between(1, 3), self.between(0, 2), self.one_in(2));
         let retry =
@@ -70,13 +70,13 @@ impl Generator {
         let (alias, schedule) = (!self.one_in(3), self.pick(&["application", "bean"]));
         for (name, daemon) in [("ejb", "ctm"), ("far", self.pick(&["ctm", "other"]))] {
             let (count, cores, threads, queue) =
-                (self.between(1, 3), self.between(1, 2), self.between(1, 3), self.places());
+                (self.between(1, 3), self.between(1, 2), self.between(1, 3), self.capacity());
             self.line(format!("[servers.{name}]\ncount = {count}\ncores = {cores}\ndaemon = '{daemon}'"));
             self.line(format!("ejb_apps.x = {{ beans = ['A', 'B'], threads = {threads}, queue = {queue}, alias = {alias}, schedule = '{schedule}' }}"));
             self.changes.extend([1, 4].map(|threads| format!("'servers.{name}.ejb_apps.x.threads' = {threads}")));
         }
         for (name, scope) in [("local", "instance"), ("global", "global")] {
-            let (size, queue, timeout) = (self.between(1, 4), self.places(), self.pick(&["", "timeout = '40ms'"]));
+            let (size, queue, timeout) = (self.between(1, 4), self.capacity(), self.pick(&["", "timeout = '40ms'"]));
             self.line(format!("[pools.{name}]\nsize = {size}\nscope = '{scope}'\nqueue = {queue}\n{timeout}"));
             self.changes.extend([1, 6].map(|size| format!("'pools.{name}.size' = {size}")));
         }
@@ -93,8 +93,8 @@ impl Generator {
         for index in 0..self.between(1, 3) {
             let (count, cv, priority) = (self.between(1, 10), self.between(0, 2), self.between(1, 8));
             let kinds = [format!("rate = '{count}0/s'\ncv = {cv}"), format!("users = {count}\nthink = '20ms'")];
-            let (kind, patience) = (self.pick(&kinds), self.patience().join("\n"));
-            self.line(format!("[traffic.t{index}]\n{kind}\npriority = {priority}\nmix = {{ r0 = 1, r1 = 2, r2 = 1, r3 = 1 }}\n{patience}"));
+            let (kind, policy) = (self.pick(&kinds), self.policy().join("\n"));
+            self.line(format!("[traffic.t{index}]\n{kind}\npriority = {priority}\nmix = {{ r0 = 1, r1 = 2, r2 = 1, r3 = 1 }}\n{policy}"));
         }
         (0..self.between(0, 6)).for_each(|index| self.event(index));
     }
@@ -110,23 +110,23 @@ impl Generator {
             }
             let mut in_groups = 0;
             for group in 0..self.between(0, 2) {
-                let (dedicated, more, queue) = (self.between(0, 2), self.between(0, 2), self.places());
+                let (dedicated, more, queue) = (self.between(0, 2), self.between(0, 2), self.capacity());
                 let max = (dedicated + more).max(1);
                 writeln!(apps, "groups.g{group} = {{ patterns = ['/g{group}/*'], max_threads = {max}, dedicated_threads = {dedicated}, queue = {queue} }}").unwrap();
                 self.urls.push(format!("/{server}{app}/g{group}/page"));
                 in_groups += dedicated;
             }
             let dedicated = in_groups + self.between(0, 2);
-            let (max, queue) = (dedicated.max(in_groups + 1) + self.between(0, 3), self.places());
+            let (max, queue) = (dedicated.max(in_groups + 1) + self.between(0, 3), self.capacity());
             writeln!(apps, "max_threads = {max}\ndedicated_threads = {dedicated}\nqueue = {queue}").unwrap();
             self.changes.push(format!("'{path}.dedicated_threads' = {in_groups}, '{path}.queue' = 1"));
             self.changes.push(format!("'{path}.max_threads' = {}", dedicated + 1));
             held += dedicated;
         }
-        let (count, max, queue) = (self.between(1, 3), (held + self.between(0, 4)).max(1), self.places());
+        let (count, max, queue) = (self.between(1, 3), (held + self.between(0, 4)).max(1), self.capacity());
         self.line(format!("[servers.{server}]\ncount = {count}\nmax_threads = {max}\ndefault_queue = {queue}"));
         self.changes.extend([held.max(1), held + 9].map(|max| format!("'servers.{server}.max_threads' = {max}")));
-        let (connections, backlog) = (self.between(1, 12), self.places());
+        let (connections, backlog) = (self.between(1, 12), self.capacity());
         for optional in [format!("max_connections = {connections}\nbacklog = {backlog}"), "cores = 1".into()] {
             if self.one_in(3) {
                 self.line(optional);
@@ -151,7 +151,7 @@ impl Generator {
             _ => {
                 let url = format!("url = '{}'", self.pick(&self.urls.clone()));
                 let target = self.pick(&["call = 'A'", "call = 'B', server = 'ejb'", &url]).to_owned();
-                [vec![format!("{target}, steps = {}", self.steps(true, depth + 1))], self.patience()].concat()
+                [vec![format!("{target}, steps = {}", self.steps(true, depth + 1))], self.policy()].concat()
             }
         };
         keys.extend(["probability = 0.5", "repeat = 2"].into_iter().filter(|_| self.one_in(5)).map(String::from));

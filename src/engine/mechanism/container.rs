@@ -26,7 +26,7 @@ struct Level {
     used: u32,
     dedicated: u32,
     parent: u32,
-    places: u32,
+    capacity: u32,
     queue: VecDeque<(u64, u32)>,
 }
 
@@ -34,7 +34,7 @@ struct Level {
 #[derive(Clone)]
 struct Gate {
     meter: Meter,
-    places: u32,
+    capacity: u32,
     backlog: VecDeque<(u32, u32)>,
 }
 
@@ -61,11 +61,11 @@ impl Container {
             used: 0,
             dedicated: level.dedicated,
             parent: level.parent as u32,
-            places: level.queue.places(),
+            capacity: level.queue.capacity(),
             queue: VecDeque::new(),
         });
         let gate = hierarchy.max_connections.map(|most| {
-            Box::new(Gate { meter: Meter::new(most), places: hierarchy.backlog.places(), backlog: VecDeque::new() })
+            Box::new(Gate { meter: Meter::new(most), capacity: hierarchy.backlog.capacity(), backlog: VecDeque::new() })
         });
         let mut container = Self { levels: levels.collect(), waiting: 0, waits_begun: 0, gate };
         container.recount();
@@ -76,7 +76,7 @@ impl Container {
     pub fn admit(&mut self, now: Time, job: u32, level: u32) -> Admission {
         match &mut self.gate {
             Some(gate) if gate.meter.busy() >= gate.meter.limit() => {
-                if gate.meter.queue.level() >= gate.places {
+                if gate.meter.queue.level() >= gate.capacity {
                     return Admission::Rejected(0);
                 }
                 gate.backlog.push_back((job, level));
@@ -94,7 +94,7 @@ impl Container {
             Admission::Started
         } else {
             let own = &mut self.levels[level as usize];
-            if own.meter.queue.level() >= own.places {
+            if own.meter.queue.level() >= own.capacity {
                 return Admission::Rejected(level);
             }
             own.queue.push_back((self.waits_begun, job));
@@ -212,7 +212,7 @@ impl Container {
         let old = match field {
             LevelField::Max => own.meter.set_limit(now, value),
             LevelField::Dedicated => mem::replace(&mut own.dedicated, value),
-            LevelField::Places => mem::replace(&mut own.places, value),
+            LevelField::Capacity => mem::replace(&mut own.capacity, value),
         };
         self.recount();
         old
@@ -223,7 +223,7 @@ impl Container {
     }
 
     pub fn set_backlog(&mut self, value: u32) -> u32 {
-        self.gate.as_mut().map_or(value, |gate| mem::replace(&mut gate.places, value))
+        self.gate.as_mut().map_or(value, |gate| mem::replace(&mut gate.capacity, value))
     }
 
     fn recount(&mut self) {
@@ -281,7 +281,7 @@ impl Container {
     /// Each level's maximum, dedicated threads, parent and places, as they stand.
     #[cfg(test)]
     pub fn settings(&self) -> Vec<[u32; 4]> {
-        self.levels.iter().map(|level| [level.meter.limit(), level.dedicated, level.parent, level.places]).collect()
+        self.levels.iter().map(|level| [level.meter.limit(), level.dedicated, level.parent, level.capacity]).collect()
     }
 }
 

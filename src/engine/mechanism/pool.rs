@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 pub(crate) struct Pool {
     /// Its limit is the pool's size.
     pub meter: Meter,
-    pub places: u32,
+    pub capacity: u32,
     /// `NONE` where a job has left, but never at the front.
     line: VecDeque<u32>,
     front_number: u32,
@@ -21,8 +21,8 @@ pub(crate) enum Grant {
 }
 
 impl Pool {
-    pub fn new(size: u32, places: u32) -> Self {
-        Self { meter: Meter::new(size), places, line: VecDeque::new(), front_number: 0 }
+    pub fn new(size: u32, capacity: u32) -> Self {
+        Self { meter: Meter::new(size), capacity, line: VecDeque::new(), front_number: 0 }
     }
 
     #[inline]
@@ -30,7 +30,7 @@ impl Pool {
         if self.meter.busy() < self.meter.limit() {
             self.meter.take(now);
             Grant::Taken
-        } else if self.meter.queue.level() < self.places {
+        } else if self.meter.queue.level() < self.capacity {
             self.line.push_back(job);
             self.meter.queue.rise(now);
             Grant::Queued(self.front_number.wrapping_add(self.line.len() as u32 - 1))

@@ -6,7 +6,7 @@ use std::{collections::VecDeque, mem};
 pub(crate) struct ScheduleQueue {
     /// Its limit is the threads of all sharers, up or not.
     pub meter: Meter,
-    pub places: u32,
+    pub capacity: u32,
     /// By priority, and a bit for each that is not empty.
     waiting: [VecDeque<u32>; 8],
     occupied: u8,
@@ -43,7 +43,7 @@ impl ScheduleQueue {
             shape.sharers.iter().map(|sharer| Sharer { threads: sharer.threads, busy: 0, is_up: true }).collect();
         let mut queue = Self {
             meter: Meter::default(),
-            places: shape.places.places(),
+            capacity: shape.capacity.capacity(),
             waiting: Default::default(),
             occupied: 0,
             shares: MinTree::new(sharers.len()),
@@ -70,7 +70,7 @@ impl ScheduleQueue {
         if let Some(sharer) = self.take_thread(now) {
             return Offer::Started(sharer);
         }
-        if self.meter.queue.level() >= self.places {
+        if self.meter.queue.level() >= self.capacity {
             return Offer::Rejected;
         }
         self.waiting[usize::from(priority)].push_back(job);
@@ -192,7 +192,7 @@ impl ScheduleQueue {
     /// Whether a new call would start or wait.
     pub fn accepts(&self) -> bool {
         let can_start = || self.exit_locks == 0 && self.shares.least_from(0).is_some();
-        !self.is_down() && self.entrance_locks == 0 && (self.meter.queue.level() < self.places || can_start())
+        !self.is_down() && self.entrance_locks == 0 && (self.meter.queue.level() < self.capacity || can_start())
     }
 
     /// Waiting and running calls for each thread that is up.

@@ -10,7 +10,7 @@ use crate::report::figures::rounded;
 use plotters::style::{RGBColor, WHITE, colors::colormaps::ViridisRGB, text_anchor::HPos};
 
 /// With more columns or rows than this, every n-th is shown.
-const MOST_CELLS: usize = 120;
+const MAX_CELLS: usize = 120;
 
 /// Each class's upper bound, colour and name. Low values are light.
 struct Classes(Vec<(f64, RGBColor, String)>);
@@ -38,7 +38,7 @@ impl Classes {
 }
 
 fn thinned<T>(all: &[T]) -> impl Iterator<Item = &T> {
-    all.iter().step_by(all.len().div_ceil(MOST_CELLS).max(1))
+    all.iter().step_by(all.len().div_ceil(MAX_CELLS).max(1))
 }
 
 impl HeatMap {

@@ -9,7 +9,7 @@ use super::{
 use plotters::style::{Color, RGBAColor, text_anchor::HPos};
 
 /// More points than this add nothing that a pixel could show.
-const MOST_POINTS: usize = 1500;
+const MAX_POINTS: usize = 1500;
 
 fn shade_colour(index: usize) -> RGBAColor {
     colour([7, 4, 3, 5, 2][index % 5]).mix(0.2)
@@ -85,7 +85,7 @@ impl Lines {
     }
 
     fn draw_series(&self, canvas: &Canvas, index: usize, series: &Series, place: impl Fn(f64, f64) -> Point) {
-        let stride = series.points.len().div_ceil(MOST_POINTS).max(1);
+        let stride = series.points.len().div_ceil(MAX_POINTS).max(1);
         let points: Vec<_> = series.points.iter().step_by(stride).filter(|(x, _)| x.is_finite()).collect();
         // Nothing lies between two names, so their points are not joined, and series stand side by side.
         let is_named = matches!(self.x.scale, Scale::Names(_));

@@ -15,7 +15,7 @@ use canvas::Canvas;
 pub(crate) const WIDE: f64 = 760.0;
 
 /// The most series that have a colour and a marker of their own.
-pub(crate) const MOST_SERIES: usize = canvas::PALETTE.len();
+pub(crate) const MAX_SERIES: usize = canvas::PALETTE.len();
 
 #[derive(Debug, Clone)]
 pub(crate) struct Chart {

@@ -1,6 +1,6 @@
 //! SVG to PNG.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use resvg::{
     tiny_skia::{Pixmap, Transform},
     usvg::{Font, FontData, FontKey, FontResolver, FontdbResolver, Options, Resolvers, Tree, fontdb::Database},
@@ -49,7 +49,7 @@ impl FontResolver for Fonts {
 }
 
 pub(super) fn render(svg: &str) -> Result<Vec<u8>> {
-    let failed = |why: String| Error::unfinished(format!("cannot draw a plot: {why}")).fix("add --no-plots");
+    let failed = |why: String| Error::unfinished(format!("cannot draw a plot: {why}")).or_else_try(Remedy::SkipPlots);
     let resolvers = Resolvers { font: &*FONTS, ..Resolvers::default() };
     let tree = Tree::from_str(svg, &Options::default(), &resolvers).map_err(|why| failed(why.to_string()))?;
     let (width, height) = (tree.size().width() * ZOOM, tree.size().height() * ZOOM);

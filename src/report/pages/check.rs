@@ -1,19 +1,19 @@
 //! `check`: the effective limits, and which queues are shared.
 
 use crate::{
-    error::list,
     model::layout::{Layout, LevelLayout, QueueLayout, ServerLayout},
     report::{
         figures::{NO_VALUE, counted, places},
         page::{Cell, Depth, Page, Table},
         words::{in_prose, shortened},
     },
+    text::list,
 };
 use unicode_width::UnicodeWidthStr;
 
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 
-pub(in crate::report) fn check(layout: &Layout) -> Page {
+pub(in crate::report) fn check(layout: &Layout, all_rows_in: &str) -> Page {
     let mut page = Page::new("check", Depth::Brief);
     let instances = layout.servers.iter().map(|server| server.instances.len()).sum();
     let counts =
@@ -24,9 +24,9 @@ pub(in crate::report) fn check(layout: &Layout) -> Page {
 
     let mut table = |title: &str, head: &[&str], mut rows: Vec<Vec<Cell>>| {
         let all = rows.len();
-        rows.truncate(MOST_ROWS);
+        rows.truncate(MAX_ROWS);
         page.section(title);
-        page.excerpt(Table::new(head, rows), all, "the first", "--json");
+        page.excerpt(Table::new(head, rows), all, "the first", all_rows_in);
     };
     let servers = layout.servers.iter().map(|server| {
         let limit = |limit: Option<u32>| Cell::figure(places(limit));
@@ -46,7 +46,7 @@ pub(in crate::report) fn check(layout: &Layout) -> Page {
     table("Pools", &["Pool", "Size", "Queue", "Scope"], pools.collect());
 
     page.section("Assumed rules that this scenario relies on");
-    page.list(layout.assumptions.iter().cloned(), MOST_ROWS);
+    page.list(layout.assumptions.iter().cloned(), MAX_ROWS);
     page
 }
 

@@ -1,12 +1,11 @@
 //! `compare`: each variant against the baseline.
 
 use super::{
-    Grounds,
-    contrast::{Contrast, Pair},
+    Basis,
+    contrast::{Contrast, MAX_VARIANTS, NEEDS_REPLICATIONS, Pair, cautions},
     detail, named, sharing, slos,
 };
 use crate::{
-    error::list,
     measure::{Metric, Summary, Verdict},
     report::{
         figures::{counted, places},
@@ -16,18 +15,14 @@ use crate::{
         words::in_prose,
     },
     study::Comparison,
+    text::list,
 };
 
 /// The figures whose differences are put into sentences.
-const TOLD: [Metric; 5] = [Metric::Mean, Metric::P99, Metric::RejectionRate, Metric::ErrorRate, Metric::Throughput];
+const IN_SENTENCES: [Metric; 5] =
+    [Metric::Mean, Metric::P99, Metric::RejectionRate, Metric::ErrorRate, Metric::Throughput];
 
-/// The variants that are shown in detail.
-const MOST_VARIANTS: usize = 8;
-
-pub(super) const NEEDS_REPLICATIONS: &str =
-    "One replication can't tell a difference from chance: raise run.replications.";
-
-pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>) {
+pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Basis<'_>) {
     let mut page = Page::new("compare", depth);
     let results = named(&comparison.variants);
     let pair = |name: &'_ String| {
@@ -44,19 +39,19 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
     } + &slo_sentence(&results);
     waiting_places(&mut page, comparison);
     slos::table(&mut page, "", &results);
-    for pair in pairs.iter().take(MOST_VARIANTS) {
+    for pair in pairs.iter().take(MAX_VARIANTS) {
         page.section(format!("From {} to {}", pair.baseline.0, pair.variant.0));
         let rejections_are_all = pair.total(Metric::RejectionRate).repeats(&pair.total(Metric::ErrorRate));
-        let told = TOLD.into_iter().filter(|&metric| !(rejections_are_all && metric == Metric::RejectionRate));
-        page.list(told.map(|metric| pair.total(metric).sentence()), TOLD.len());
+        let told = IN_SENTENCES.into_iter().filter(|&metric| !(rejections_are_all && metric == Metric::RejectionRate));
+        page.list(told.map(|metric| pair.total(metric).sentence()), IN_SENTENCES.len());
         pair.table(&mut page, &Metric::ALL);
         page.explain(
             "Both sides met the same requests. Each difference is paired by replication, and is clear where its 95% \
              interval, in brackets, leaves out zero.",
         );
     }
-    if pairs.len() > MOST_VARIANTS {
-        page.text(format!("See differences.csv for the other {}.", counted(pairs.len() - MOST_VARIANTS, "variant")));
+    if pairs.len() > MAX_VARIANTS {
+        page.text(format!("See differences.csv for the other {}.", counted(pairs.len() - MAX_VARIANTS, "variant")));
     }
     page.section("Cautions");
     cautions(&mut page, &results);
@@ -67,22 +62,16 @@ pub(super) fn page(comparison: &Comparison, depth: Depth) -> (Page, Grounds<'_>)
         page.section("Plots");
         page.show(variants::lines(comparison.variants.keys(), &comparison.runs));
         page.show(variants::bars("variants", "by variant", &results));
-        for (name, run) in runs().take(MOST_VARIANTS / 2) {
+        for (name, run) in runs().take(MAX_VARIANTS / 2) {
             let under = format!(" under {name}");
             detail::servers(&mut page, &run.summary, &run.layout, &under);
             detail::limits(&mut page, &run.summary, &under);
             detail::recoveries(&mut page, &run.summary, &under);
         }
-        let totals = results.iter().take(MOST_VARIANTS).map(|(name, summary)| (*name, &summary.total));
+        let totals = results.iter().take(MAX_VARIANTS).map(|(name, summary)| (*name, &summary.total));
         detail::time(&mut page, "", "Variant", &totals.collect::<Vec<_>>(), 0);
     }
-    (page, Grounds::of(runs(), &[]))
-}
-
-pub(super) fn cautions(page: &mut Page, results: &[(&str, &Summary)]) {
-    let cautions = results.iter().map(|(name, summary)| (name, detail::cautions(summary)));
-    let cautions = cautions.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("Under {name}:{text}"));
-    page.list(cautions, MOST_VARIANTS);
+    (page, Basis::of(runs(), &[]))
 }
 
 /// What each variant changes most, for the better and for the worse.
@@ -128,7 +117,7 @@ fn waiting_places(page: &mut Page, comparison: &Comparison) {
     let all = &comparison.waiting_places;
     let differ = all.values().any(|places| Some(places) != all.values().next());
     if differ || comparison.sharing {
-        let sides = all.iter().take(MOST_VARIANTS).map(|(name, queue)| format!("{} under {name}", places(*queue)));
+        let sides = all.iter().take(MAX_VARIANTS).map(|(name, queue)| format!("{} under {name}", places(*queue)));
         let caveat = " More places turn rejections into waiting, so part of a difference may come from that alone.";
         page.section("Waiting places");
         let sides = in_prose(&sides.collect::<Vec<_>>());

@@ -1,5 +1,6 @@
 //! The difference that a variant makes to one figure, as a sentence and as a row.
 
+use super::detail;
 use crate::{
     measure::{Estimate, Metric, Stats, Summary, Verdict},
     report::{
@@ -12,6 +13,19 @@ use crate::{
 };
 use indexmap::IndexMap;
 use std::{cmp::Ordering, collections::BTreeMap};
+
+/// The variants that are shown in detail.
+pub(super) const MAX_VARIANTS: usize = 8;
+
+pub(super) const NEEDS_REPLICATIONS: &str =
+    "One replication can't tell a difference from chance: raise run.replications.";
+
+/// Lists what would make each of these results mislead.
+pub(super) fn cautions(page: &mut Page, results: &[(&str, &Summary)]) {
+    let cautions = results.iter().map(|(name, summary)| (name, detail::cautions(summary)));
+    let cautions = cautions.filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("Under {name}:{text}"));
+    page.list(cautions, MAX_VARIANTS);
+}
 
 /// A variant and its baseline, each with its name.
 #[derive(Clone, Copy)]
@@ -67,7 +81,7 @@ impl Pair<'_> {
         let groups = self.by_group();
         let (all, has_groups) = (metrics.len() + groups.len(), !groups.is_empty());
         let totals = metrics.iter().map(|&metric| self.total(metric));
-        let shown: Vec<_> = totals.chain(leading(groups, page.most_rows(), Contrast::weight)).collect();
+        let shown: Vec<_> = totals.chain(leading(groups, page.max_rows(), Contrast::weight)).collect();
         let rows = shown.iter().map(|contrast| {
             let unit = Unit::from(contrast.metric);
             vec![

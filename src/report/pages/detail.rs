@@ -11,11 +11,12 @@ use crate::{
         plots::run::{activity, time_spent},
         words::{capitalized, in_prose},
     },
+    warning::Code,
 };
 use std::collections::BTreeMap;
 
 /// The most rows that say where the time went.
-const MOST_TIMES: usize = 12;
+const MAX_TIMES: usize = 12;
 
 /// The figures in a row of a table of request types or points.
 pub(super) const ROW_METRICS: [(&str, Metric); 7] = [
@@ -61,7 +62,7 @@ pub(super) fn cautions(summary: &Summary) -> String {
         let replications = counted(summary.replications as usize, "replication");
         text += &format!(" In {} of {replications} the system collapsed and never recovered.", summary.collapsed);
     }
-    if summary.has_warning("unstable") {
+    if summary.has_warning(Code::Unstable) {
         text += " A queue was still growing at the end, so the latencies depend on the run's length.";
     }
     text
@@ -81,10 +82,10 @@ pub(super) fn sections(page: &mut Page, summary: &Summary, layout: &Layout, circ
 }
 
 pub(super) fn time_by_request(page: &mut Page, summary: &Summary, circumstance: &str) {
-    let types = leading(&summary.requests, MOST_TIMES - 1, |(_, stats)| total_ms(stats) * stats.offered as f64);
+    let types = leading(&summary.requests, MAX_TIMES - 1, |(_, stats)| total_ms(stats) * stats.offered as f64);
     let types = types.into_iter().filter(|_| summary.requests.len() > 1).map(|(name, stats)| (name.as_str(), stats));
     let rows: Vec<_> = [("all requests", &summary.total)].into_iter().chain(types).collect();
-    time(page, circumstance, "Requests", &rows, summary.requests.len().saturating_sub(MOST_TIMES - 1));
+    time(page, circumstance, "Requests", &rows, summary.requests.len().saturating_sub(MAX_TIMES - 1));
 }
 
 pub(super) fn servers(page: &mut Page, summary: &Summary, layout: &Layout, circumstance: &str) {
@@ -121,7 +122,7 @@ fn groups(page: &mut Page, title: &str, kind: &str, groups: &BTreeMap<String, St
     }
     // A request that went wrong counts for a hundred that did not.
     let weight = |stats: &Stats| stats.ok as f64 + 100.0 * (stats.offered - stats.ok) as f64;
-    let rows = leading(groups, page.most_rows(), |(_, stats)| weight(stats)).into_iter().map(|(name, stats)| {
+    let rows = leading(groups, page.max_rows(), |(_, stats)| weight(stats)).into_iter().map(|(name, stats)| {
         let figures = ROW_METRICS.iter().map(|(_, metric)| cell(stats, *metric));
         [name.as_str().into(), Cell::count(stats.offered)].into_iter().chain(figures).collect()
     });
@@ -137,7 +138,7 @@ fn groups(page: &mut Page, title: &str, kind: &str, groups: &BTreeMap<String, St
 
 pub(super) fn limits(page: &mut Page, summary: &Summary, circumstance: &str) {
     let pressure = |limit: &LimitStats| limit.utilization.value.unwrap_or(0.0) + f64::from(limit.rejected > 0);
-    let shown = leading(&summary.limits, page.most_rows(), |(_, limit)| pressure(limit));
+    let shown = leading(&summary.limits, page.max_rows(), |(_, limit)| pressure(limit));
     let has_waste = shown.iter().any(|(_, limit)| limit.wasted_s.value.is_some_and(|seconds| seconds > 0.0));
     let rows = shown.into_iter().map(|(name, limit)| {
         vec![
@@ -165,7 +166,7 @@ pub(super) fn limits(page: &mut Page, summary: &Summary, circumstance: &str) {
 
 pub(super) fn recoveries(page: &mut Page, summary: &Summary, circumstance: &str) {
     let ended: Vec<_> = summary.events.iter().filter(|(_, recovery)| recovery.ended > 0).collect();
-    let shown = leading(&ended, page.most_rows(), |(_, recovery)| {
+    let shown = leading(&ended, page.max_rows(), |(_, recovery)| {
         recovery.not_recovered as f64 * 1e9 + recovery.recovery_s.value.unwrap_or(0.0)
     });
     let rows = shown.into_iter().map(|(name, recovery)| {

@@ -1,6 +1,6 @@
 //! `headroom`: how far the load can rise, and what gives first.
 
-use super::{Grounds, detail, size::bottleneck, slos, sweep};
+use super::{Basis, detail, size::bottleneck, slos, sweep};
 use crate::{
     measure::Verdict,
     report::{
@@ -15,7 +15,7 @@ use crate::{
     study::Headroom,
 };
 
-pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Grounds<'_>) {
+pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Basis<'_>) {
     let mut page = Page::new("headroom", depth);
     let Headroom { run, probes, .. } = headroom;
     let has_room = headroom.load.is_some_and(|load| load >= headroom.present_load);
@@ -44,7 +44,7 @@ pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Grounds<'_>) {
     } else {
         detail::limits(&mut page, &run.summary, &at);
     }
-    (page, Grounds::of([("", run)], &headroom.warnings))
+    (page, Basis::of([("", run)], &headroom.warnings))
 }
 
 /// A load to four digits, never above the one that was tried.

@@ -16,13 +16,13 @@ use super::{
     page::{Block, Depth, Page},
     plots,
 };
-use crate::{error::Warning, measure::Summary, model::Layout, study::Run};
+use crate::{measure::Summary, model::Layout, study::Run, warning::Warning};
 use indexmap::{IndexMap, IndexSet};
 
 pub(super) use check::check;
 
 pub(super) fn answer(answer: Answer, depth: Depth, cover: &Cover) -> Page {
-    let (mut page, grounds) = match answer {
+    let (mut page, basis) = match answer {
         Answer::Run(answer) => run(answer, depth),
         Answer::Sweep(answer) => sweep::page(answer, depth),
         Answer::Compare(answer) => compare::page(answer, depth),
@@ -30,19 +30,19 @@ pub(super) fn answer(answer: Answer, depth: Depth, cover: &Cover) -> Page {
         Answer::Headroom(answer) => headroom::page(answer, depth),
     };
     if page.is_full() {
-        grounds.close(&mut page, cover);
+        basis.close(&mut page, cover);
     }
     page
 }
 
-fn run(run: &Run, depth: Depth) -> (Page, Grounds<'_>) {
+fn run(run: &Run, depth: Depth) -> (Page, Basis<'_>) {
     let mut page = Page::new("run", depth);
     let summary = &run.summary;
     page.verdict = summary.verdict();
     page.headline = slos::verdict(summary).unwrap_or_else(|| detail::gist(summary)) + &detail::cautions(summary);
     slos::table(&mut page, "", &[("", summary)]);
     detail::sections(&mut page, summary, &run.layout, "", plots::run::plots(run));
-    (page, Grounds::of([("", run)], &[]))
+    (page, Basis::of([("", run)], &[]))
 }
 
 fn named(results: &IndexMap<String, Summary>) -> Vec<(&str, &Summary)> {
@@ -51,14 +51,14 @@ fn named(results: &IndexMap<String, Summary>) -> Vec<(&str, &Summary)> {
 
 /// What an answer rests on, with which every report ends.
 #[derive(Default)]
-struct Grounds<'a> {
+struct Basis<'a> {
     /// Each with the variants that have it, where only some do.
     warnings: Vec<(Vec<&'a str>, &'a Warning)>,
     layouts: Vec<&'a Layout>,
     summary: Option<&'a Summary>,
 }
 
-impl<'a> Grounds<'a> {
+impl<'a> Basis<'a> {
     /// The grounds of some runs, each under its variant's name, and of the study that made them.
     fn of(runs: impl IntoIterator<Item = (&'a str, &'a Run)>, own: &'a [Warning]) -> Self {
         let runs: Vec<_> = runs.into_iter().collect();
@@ -81,7 +81,7 @@ impl<'a> Grounds<'a> {
         }
         let warnings = self.warnings.iter().map(|(variants, Warning { code, message })| match variants[..] {
             [] => format!("{code}: {message}"),
-            _ => format!("{code}, under {}: {message}", crate::error::list(variants, 4)),
+            _ => format!("{code}, under {}: {message}", crate::text::list(variants, 4)),
         });
         page.list(warnings, 40);
 

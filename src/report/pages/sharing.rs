@@ -1,6 +1,6 @@
-//! `compare --sharing`: what sharing gains, and what it loses.
+//! Shared against separate queues: what sharing gains, and what it loses.
 
-use super::contrast::{Contrast, Pair};
+use super::contrast::{Contrast, NEEDS_REPLICATIONS, Pair, cautions};
 use crate::{
     measure::Metric,
     report::{figures::Unit, page::Page, pick::ranked, plots::variants, words::capitalized},
@@ -26,7 +26,7 @@ fn circumstance(stress: &Stress) -> String {
 /// Adds the gains and the losses, and returns the largest of each as the headline.
 pub(super) fn both_sides(page: &mut Page, plain: Pair, stressed: &[(&Stress, Pair)]) -> String {
     if plain.baseline.1.replications < 2 {
-        return super::compare::NEEDS_REPLICATIONS.into();
+        return NEEDS_REPLICATIONS.into();
     }
     let situations = stressed.iter().map(|(stress, pair)| (circumstance(stress), pair));
     let situations: Vec<_> = [("in the scenario as written".into(), &plain)].into_iter().chain(situations).collect();
@@ -69,7 +69,7 @@ pub(super) fn stresses(page: &mut Page, stressed: &[(&Stress, Pair)]) {
         let when = circumstance(stress);
         page.section(format!("From shared to separate, {when}"));
         pair.table(page, &TOTALS);
-        super::compare::cautions(page, &[pair.baseline, pair.variant]);
+        cautions(page, &[pair.baseline, pair.variant]);
         page.show(variants::bars(&stress.name, &when, &[pair.baseline, pair.variant]));
     }
 }

@@ -1,6 +1,6 @@
 //! `size`: the new values, and why no less will do.
 
-use super::{Grounds, detail, named, slos};
+use super::{Basis, detail, named, slos};
 use crate::{
     measure::Verdict,
     report::{
@@ -13,9 +13,9 @@ use crate::{
     study::{Bottleneck, Sizing, StepDown},
 };
 
-const MOST_FRAGMENTS: usize = 12;
+const MAX_FRAGMENTS: usize = 12;
 
-pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment]) -> (Page, Grounds<'a>) {
+pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment]) -> (Page, Basis<'a>) {
     let mut page = Page::new("size", depth);
     let results = named(&sizing.results);
     let has_variants = results.len() > 1;
@@ -40,7 +40,7 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
     page.show(plots::variants::margins(&results));
 
     let changed: Vec<_> = fragments.iter().filter(|fragment| fragment.old.as_ref() != Some(&fragment.new)).collect();
-    for fragment in changed.iter().take(MOST_FRAGMENTS) {
+    for fragment in changed.iter().take(MAX_FRAGMENTS) {
         page.section(&fragment.title);
         if let Some(old) = &fragment.old {
             page.text("Before:");
@@ -49,7 +49,7 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
         }
         page.add(Block::Code(fragment.new.clone()));
     }
-    if changed.len() > MOST_FRAGMENTS {
+    if changed.len() > MAX_FRAGMENTS {
         page.text("More files change than are shown here. Run threadsim export on sized.toml for all of them.");
     }
 
@@ -64,7 +64,7 @@ pub(super) fn page<'a>(sizing: &'a Sizing, depth: Depth, fragments: &[Fragment])
             detail::limits(&mut page, &run.summary, &under);
         }
     }
-    (page, Grounds::of(runs(), &sizing.warnings))
+    (page, Basis::of(runs(), &sizing.warnings))
 }
 
 fn headline(sizing: &Sizing, has_variants: bool) -> String {

@@ -8,6 +8,7 @@ use crate::{
         pick::{leading, top},
     },
     study::Binding,
+    warning::Code,
 };
 
 /// Orders targets by their verdict, then by how much of the target is used.
@@ -58,7 +59,7 @@ pub(super) fn verdict(summary: &Summary) -> Option<String> {
         _ => format!("{alike} of {all} SLOs are {word}. The {which} is {name}, whose {standing}."),
     };
     let advice = match target.measured {
-        _ if verdict != Verdict::Unclear || summary.has_warning("unstable") => "",
+        _ if verdict != Verdict::Unclear || summary.has_warning(Code::Unstable) => "",
         Estimate { value: None, .. } => "",
         Estimate { high: None, .. } => " A verdict needs an interval: raise run.replications.",
         _ => " The interval includes the target: more replications or a longer run may settle it.",
@@ -71,7 +72,7 @@ pub(super) fn table(page: &mut Page, circumstance: &str, results: &[(&str, &Summ
     let slos = results.iter().flat_map(|&(variant, summary)| summary.slos.iter().map(move |slo| (variant, slo)));
     let all = slos.flat_map(|(v, (name, slo))| slo.targets.iter().map(move |target| (v, name, slo, target)));
     let all: Vec<_> = all.collect();
-    let shown = leading(&all, 2 * page.most_rows(), |(.., t)| strain(t.verdict, t.measured, t.target));
+    let shown = leading(&all, 2 * page.max_rows(), |(.., t)| strain(t.verdict, t.measured, t.target));
     let rows = shown.iter().map(|&&(variant, name, slo, target)| {
         let unit = Unit::from(target.metric);
         vec![

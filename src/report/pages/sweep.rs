@@ -1,6 +1,6 @@
 //! `sweep`: which points meet the SLOs, and how the figures move.
 
-use super::{Grounds, detail, slos};
+use super::{Basis, detail, slos};
 use crate::{
     measure::{Metric, Verdict},
     report::{
@@ -11,13 +11,14 @@ use crate::{
         words::in_prose,
     },
     study::{Axis, PointBrief, PointFigures, SweepOverview},
+    warning::Code,
 };
 use indexmap::{IndexMap, IndexSet};
 
 /// With more axes than this, a row has one cell for all its settings.
-const MOST_COLUMNS: usize = 3;
+const MAX_COLUMNS: usize = 3;
 
-pub(super) fn page(sweep: &SweepOverview, depth: Depth) -> (Page, Grounds<'_>) {
+pub(super) fn page(sweep: &SweepOverview, depth: Depth) -> (Page, Basis<'_>) {
     let mut page = Page::new("sweep", depth);
     (page.verdict, page.headline) = headline(sweep);
     let featured = sweep.featured.as_ref().filter(|_| page.is_full());
@@ -34,12 +35,12 @@ pub(super) fn page(sweep: &SweepOverview, depth: Depth) -> (Page, Grounds<'_>) {
     if let Some((_, summary, _)) = featured {
         detail::time_by_request(&mut page, summary, &at);
     }
-    let grounds = Grounds {
+    let basis = Basis {
         warnings: sweep.warnings.iter().map(|warning| (Vec::new(), warning)).collect(),
         layouts: featured.iter().map(|(_, _, layout)| layout).collect(),
         summary: featured.map(|(_, summary, _)| summary),
     };
-    (page, grounds)
+    (page, basis)
 }
 
 fn figures(point: &PointBrief) -> Option<&PointFigures> {
@@ -160,7 +161,7 @@ pub(super) fn points_table(head: Vec<String>, points: Vec<(Vec<Cell>, Option<&Po
     let only_rejections = valid().all(|point| point.total.ok + point.total.rejected == point.total.offered);
     let has_verdicts = points.iter().any(|(_, figures)| figures.is_none_or(|figures| !figures.slos.is_empty()));
     let notes = |figures: &PointFigures| {
-        let is_unstable = figures.warning_codes.iter().any(|code| code == "unstable");
+        let is_unstable = figures.has_warning(Code::Unstable);
         if figures.collapsed > 0 {
             "collapsed"
         } else if is_unstable {
@@ -204,7 +205,7 @@ fn points(page: &mut Page, sweep: &SweepOverview) {
     let has_variants = variants.len() > 1 || axes.is_empty();
     let mut head: Vec<String> = has_variants.then(|| "Variant".into()).into_iter().collect();
     match axes.len() {
-        ..=MOST_COLUMNS => head.extend((0..axes.len()).map(|axis| short_name(sweep, axis).into())),
+        ..=MAX_COLUMNS => head.extend((0..axes.len()).map(|axis| short_name(sweep, axis).into())),
         _ => head.push("Settings".into()),
     }
     let most = if page.is_full() { 120 } else { 64 };
@@ -215,7 +216,7 @@ fn points(page: &mut Page, sweep: &SweepOverview) {
         let point = &points[index];
         let mut row: Vec<Cell> = has_variants.then(|| variants[point.variant].as_str().into()).into_iter().collect();
         match axes.len() {
-            ..=MOST_COLUMNS => {
+            ..=MAX_COLUMNS => {
                 row.extend(axes.iter().zip(&point.at).map(|(axis, &at)| Cell {
                     is_figure: axis.positions.is_some(),
                     ..setting(&axis.values[at]).into()

@@ -15,7 +15,7 @@ use crate::measure::{Estimate, Metric, SloResult};
 use std::collections::BTreeMap;
 
 /// More lines than this can't be told apart, whatever their colours.
-const MOST_LINES: usize = 6;
+const MAX_LINES: usize = 6;
 
 fn plot(stem: impl Into<String>, title: impl Into<String>, body: Body) -> Plot {
     Plot { stem: stem.into(), chart: Chart { title: title.into(), body } }

@@ -1,10 +1,10 @@
 //! One scenario: by percentile, over time, and where the time went.
 
-use super::{MOST_LINES, axis, percentile_targets, plot, targets};
+use super::{MAX_LINES, axis, percentile_targets, plot, targets};
 use crate::{
     measure::{Activity, LimitSeries, Metric, SeriesStep, Stats, Summary, TimePart, TimeSeries},
     report::{
-        chart::{Axis, Bars, Body, Lines, MOST_SERIES, Rule, Scale, Series, Shade, bare},
+        chart::{Axis, Bars, Body, Lines, MAX_SERIES, Rule, Scale, Series, Shade, bare},
         page::Plot,
         pick::{leading, ranked},
     },
@@ -30,7 +30,7 @@ pub(in crate::report) fn plots(run: &Run) -> Vec<Plot> {
     let busy = limit_lines(series, |limit| &limit.busy, |limit, mean| utilization(limit).unwrap_or(0.0) + mean * 1e-9);
     let waiting = limit_lines(series, |limit| &limit.queue, |_, mean| mean);
     let some = |which: &str| match series.limits.len() {
-        all if all > MOST_LINES => format!(", at the {MOST_LINES} {which} of {all} limits"),
+        all if all > MAX_LINES => format!(", at the {MAX_LINES} {which} of {all} limits"),
         _ => String::new(),
     };
     let counts = |label: &str| Axis::new(label, Scale::Linear);
@@ -63,7 +63,7 @@ fn has_slo(summary: &Summary, request: &str) -> bool {
 
 fn by_percentile(Run { summary, curves, .. }: &Run) -> Plot {
     let types = curves.requests.iter().filter(|_| curves.requests.len() > 1);
-    let types = leading(types, MOST_LINES - 1, |(name, _)| {
+    let types = leading(types, MAX_LINES - 1, |(name, _)| {
         let offered = summary.requests.get(*name).map_or(0.0, |stats| stats.offered as f64);
         offered + if has_slo(summary, name) { summary.total.offered as f64 } else { 0.0 }
     });
@@ -99,7 +99,7 @@ fn limit_lines(
     score: impl Fn(&LimitSeries, f64) -> f64,
 ) -> Vec<Series> {
     let mean = |limit| values(limit).iter().sum::<f64>() / series.steps.len().max(1) as f64;
-    let limits = leading(&series.limits, MOST_LINES, |limit| score(limit, mean(limit))).into_iter();
+    let limits = leading(&series.limits, MAX_LINES, |limit| score(limit, mean(limit))).into_iter();
     limits.map(|limit| Series::plain(&limit.name, series.steps.iter().map(middle).zip(values(limit).clone()))).collect()
 }
 
@@ -149,7 +149,7 @@ pub(in crate::report) fn time_spent(rows: &[(&str, &Stats)]) -> Plot {
     for part in rows.iter().flat_map(|(_, stats)| &stats.time) {
         *sums.entry(activity(part)).or_default() += part.mean_ms;
     }
-    let named = if sums.len() > MOST_SERIES { MOST_SERIES - 1 } else { sums.len() };
+    let named = if sums.len() > MAX_SERIES { MAX_SERIES - 1 } else { sums.len() };
     let mut parts: Vec<_> = ranked(&sums, named, |(_, sum)| **sum).into_iter().map(|(name, _)| name.clone()).collect();
     parts.extend((named < sums.len()).then(|| "other".into()));
     let bar = |(name, stats): &(&str, &Stats)| {

@@ -1,7 +1,7 @@
 //! A sweep of any shape as lines along its longest axis, and as heat maps over its two longest.
 
 use super::{
-    MOST_LINES, factor, heading, plot,
+    MAX_LINES, factor, heading, plot,
     run::covers_all,
     tail_metric,
     trend::{Trend, only_type},
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     measure::{Metric, Verdict},
     report::{
-        chart::{self, Body, HeatCell, HeatMap, MOST_SERIES, Scale},
+        chart::{self, Body, HeatCell, HeatMap, MAX_SERIES, Scale},
         figures::setting,
         page::Plot,
         pick::{ranked, spread},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The variants that get heat maps.
-const MOST_MAPS: usize = 4;
+const MAX_MAPS: usize = 4;
 
 /// The shortest end of an axis's path that tells it from the others.
 pub(in crate::report) fn short_name(sweep: &SweepOverview, axis: usize) -> &str {
@@ -50,7 +50,7 @@ pub(in crate::report) fn plots(sweep: &SweepOverview) -> Vec<Plot> {
     let mut plots = Trend { only_type: only_type(summary), ..grid.trend() }.plots();
     if grid.order.len() > 1 {
         let tail = tail_metric(&summary.slos, |request| covers_all(summary, request));
-        for variant in 0..sweep.variants.len().min(MOST_MAPS) {
+        for variant in 0..sweep.variants.len().min(MAX_MAPS) {
             let number = if sweep.variants.len() > 1 { format!("-{}", variant + 1) } else { String::new() };
             plots.push(grid.map(format!("latency-map{number}"), variant, tail, "ms"));
             plots.push(grid.map(format!("rejections-map{number}"), variant, Metric::RejectionRate, "%"));
@@ -103,11 +103,11 @@ impl<'a> Grid<'a> {
         };
 
         // Each further axis multiplies the lines, for as long as at least two of its values have room.
-        let mut lines: Vec<_> = (0..variants.len().min(MOST_SERIES)).map(|variant| (variant, Vec::new())).collect();
+        let mut lines: Vec<_> = (0..variants.len().min(MAX_SERIES)).map(|variant| (variant, Vec::new())).collect();
         let mut shown = 1;
         for &axis in &self.order[1..] {
             let values = axes[axis].values.len();
-            let room = if lines.len() * values <= MOST_SERIES { values } else { MOST_LINES / lines.len() };
+            let room = if lines.len() * values <= MAX_SERIES { values } else { MAX_LINES / lines.len() };
             if room < 2 {
                 break;
             }
@@ -127,7 +127,7 @@ impl<'a> Grid<'a> {
             (name.join(", "), trace)
         });
         let some =
-            if variants.len() > MOST_SERIES { format!(", for the first {MOST_SERIES} variants") } else { "".into() };
+            if variants.len() > MAX_SERIES { format!(", for the first {MAX_SERIES} variants") } else { "".into() };
         trend(x, format!("against {}{}{some}", short_name(self.sweep, along), self.holding(shown)), traces.collect())
     }
 

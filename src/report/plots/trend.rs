@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use std::collections::BTreeMap;
 
 /// The request types that get plots of their own.
-const MOST_TYPES: usize = 3;
+const MAX_TYPES: usize = 3;
 
 /// The figures along the axis; `None` at an invalid point.
 pub(in crate::report) type Trace<'a> = Vec<(f64, Option<&'a PointFigures>)>;
@@ -68,7 +68,7 @@ impl Trend<'_> {
         let with_slos = slos.values().filter_map(|slo| slo.request.as_ref());
         let types: IndexSet<_> = with_slos.chain(first.requests.keys()).collect();
         let types = types.into_iter().filter(|_| self.only_type.is_none());
-        for (i, name) in types.take(MOST_TYPES).enumerate() {
+        for (i, name) in types.take(MAX_TYPES).enumerate() {
             let request = Some(name.as_str());
             let known = [tail_metric(slos, |of| of == request), Metric::Mean].into_iter();
             let latency = known.filter(|&metric| measured(first, request, metric).is_some()).take(1);

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     measure::{Estimate, Metric, SeriesStep, Stats, Summary},
     report::{
-        chart::{Axis, Bars, Body, MOST_SERIES, Rule, Scale, Series},
+        chart::{Axis, Bars, Body, MAX_SERIES, Rule, Scale, Series},
         figures::Unit,
         page::Plot,
         pick::{leading, top},
@@ -18,11 +18,11 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// The most rows in a bar chart.
-const MOST_BARS: usize = 10;
+const MAX_BARS: usize = 10;
 
 /// Latency by percentile, and latency and errors over time, with a line for each variant.
 pub(in crate::report) fn lines<'a>(names: impl Iterator<Item = &'a String>, runs: &[Run]) -> Vec<Plot> {
-    let runs: Vec<_> = names.zip(runs).take(MOST_SERIES).collect();
+    let runs: Vec<_> = names.zip(runs).take(MAX_SERIES).collect();
     let Some(&(_, first)) = runs.first() else { return Vec::new() };
     let (slos, is_drawn) = (&first.summary.slos, |request: Option<&str>| covers_all(&first.summary, request));
     let p99_targets = targets(slos, |request, metric| is_drawn(request) && metric == Metric::P99);
@@ -47,7 +47,7 @@ pub(in crate::report) fn lines<'a>(names: impl Iterator<Item = &'a String>, runs
 
 /// Bars of p99 and of the error rate for the total, each traffic source and each request type.
 pub(in crate::report) fn bars(stem: &str, circumstance: &str, results: &[(&str, &Summary)]) -> [Plot; 2] {
-    let results = &results[..results.len().min(MOST_SERIES)];
+    let results = &results[..results.len().min(MAX_SERIES)];
     let bars = |ending: &str, metric: Metric| {
         let figure = |stats: Option<&Stats>| scaled(stats.map(|s| s.get(metric)).unwrap_or_default(), factor(metric));
         let rows_of = |kind: &str, group: fn(&Summary) -> &BTreeMap<String, Stats>| -> Vec<(String, Vec<Estimate>)> {
@@ -57,9 +57,9 @@ pub(in crate::report) fn bars(stem: &str, circumstance: &str, results: &[(&str, 
         };
         let parts = [rows_of("traffic", |summary| &summary.traffic), rows_of("request", |summary| &summary.requests)];
         let highest = |(_, values): &(String, Vec<Estimate>)| values.iter().filter_map(|v| v.value).fold(0.0, f64::max);
-        let some = if parts[0].len() + parts[1].len() >= MOST_BARS { ", where it is highest" } else { "" };
+        let some = if parts[0].len() + parts[1].len() >= MAX_BARS { ", where it is highest" } else { "" };
         let mut rows = vec![("all requests".into(), results.iter().map(|(_, s)| figure(Some(&s.total))).collect())];
-        rows.extend(leading(parts.into_iter().flatten(), MOST_BARS - 1, highest));
+        rows.extend(leading(parts.into_iter().flatten(), MAX_BARS - 1, highest));
         let parts = results.iter().map(|(name, _)| name.to_string()).collect();
         let bars = Bars { measure: axis(metric).label, parts, rows, ..Bars::default() };
         plot(format!("{stem}-{ending}"), format!("{} {circumstance}{some}", heading(metric)), Body::Bars(bars))
@@ -69,7 +69,7 @@ pub(in crate::report) fn bars(stem: &str, circumstance: &str, results: &[(&str, 
 
 /// How much of each target is used, in each variant.
 pub(in crate::report) fn margins(results: &[(&str, &Summary)]) -> Option<Plot> {
-    let results = &results[..results.len().min(MOST_SERIES)];
+    let results = &results[..results.len().min(MAX_SERIES)];
     let slos = results.first()?.1.slos.iter();
     let targets = slos.flat_map(|(name, slo)| slo.targets.iter().map(move |target| (name, target)));
     let rows = targets.filter(|(_, target)| target.target > 0.0).map(|(name, first)| {
@@ -80,7 +80,7 @@ pub(in crate::report) fn margins(results: &[(&str, &Summary)]) -> Option<Plot> {
         let label = format!("{name}: {} ≤ {}", first.metric.label(), Unit::from(first.metric).exactly(first.target));
         (label, results.iter().map(|result| used(result).unwrap_or_default()).collect::<Vec<_>>())
     });
-    let rows = leading(rows, MOST_BARS, |(_, used)| used.iter().filter_map(|used| used.value).fold(0.0, f64::max));
+    let rows = leading(rows, MAX_BARS, |(_, used)| used.iter().filter_map(|used| used.value).fold(0.0, f64::max));
     let bars = Bars {
         measure: "Measured, as a share of the target (%)".into(),
         parts: results.iter().filter(|_| results.len() > 1).map(|(name, _)| name.to_string()).collect(),

@@ -4,25 +4,30 @@ mod dates;
 mod numbers;
 
 use crate::{
-    error::{Error, Place, Result},
+    error::{Error, Location, Result},
     units::{BadValue, Span},
 };
 use dates::Dates;
 use indexmap::IndexMap;
 use numbers::Numbers;
-use std::path::Path;
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-const MOST_BYTES: u64 = 500_000_000;
-const MOST_ROWS: usize = 10_000_000;
+const MAX_BYTES: u64 = 500_000_000;
+const MAX_ROWS: usize = 10_000_000;
 /// How far down the header may be, below a title and notes.
-const MOST_TITLE_LINES: usize = 100;
+const MAX_TITLE_LINES: usize = 100;
 
 /// Arrivals in order of time.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Trace {
     pub rows: Vec<Row>,
     /// The request types that the rows name, each with its first use.
-    pub requests: IndexMap<String, Place>,
+    pub requests: IndexMap<String, Location>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,6 +36,29 @@ pub(crate) struct Row {
     pub service: Option<Span>,
     /// An index into `Trace::requests`.
     pub request: Option<u32>,
+}
+
+/// Where the bytes of a trace are.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum TraceSource {
+    File(PathBuf),
+    Memory(Arc<[u8]>),
+}
+
+impl TraceSource {
+    pub fn path(&self) -> Option<&PathBuf> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Memory(_) => None,
+        }
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Read + '_>> {
+        Ok(match self {
+            Self::File(path) => Box::new(File::open(path).map_err(|why| Error::unreadable(path, why))?),
+            Self::Memory(bytes) => Box::new(&bytes[..]),
+        })
+    }
 }
 
 /// A CSV file from its header on.
@@ -44,12 +72,17 @@ struct Sheet<'a> {
 
 impl Trace {
     pub fn load(path: &Path) -> Result<Self> {
-        if path.metadata().is_ok_and(|file| file.len() > MOST_BYTES) {
+        if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             let cause = format!("{} is over the limit of 500 MB for a trace", path.display());
             return Err(Error::input(cause).fix("keep a shorter period, or only the columns that are read"));
         }
         let bytes = std::fs::read(path).map_err(|why| Error::unreadable(path, why))?;
-        Self::parse(&path.display().to_string(), &encoding_rs::UTF_8.decode(&bytes).0)
+        Self::decode(&path.display().to_string(), &bytes)
+    }
+
+    /// `name` is what messages call the trace.
+    pub fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
+        Self::parse(name, &encoding_rs::UTF_8.decode(bytes).0)
     }
 
     fn parse(file: &str, text: &str) -> Result<Self> {
@@ -63,9 +96,9 @@ impl Trace {
         let mut count = 0;
         sheet.each_row(|row| {
             count += 1;
-            if count > MOST_ROWS {
+            if count > MAX_ROWS {
                 let error = Error::input("this row is over the limit of 10 million in a trace");
-                return Err(error.at(row.place(0)).fix("keep a shorter period"));
+                return Err(error.at(row.location(0)).fix("keep a shorter period"));
             }
             [seconds, service].into_iter().flatten().for_each(|column| numbers.learn(&row.cells[column]));
             stamp.into_iter().for_each(|column| dates.learn(&row.cells[column]));
@@ -84,7 +117,7 @@ impl Trace {
             let request = request.filter(filled).map(|column| {
                 let name = &row.cells[column];
                 let known = trace.requests.get_index_of(name);
-                known.unwrap_or_else(|| trace.requests.insert_full(name.into(), row.place(column)).0) as u32
+                known.unwrap_or_else(|| trace.requests.insert_full(name.into(), row.location(column)).0) as u32
             });
             trace.rows.push(Row { at: at.unwrap_or_default(), service: service.transpose()?, request });
             Ok(())
@@ -126,7 +159,7 @@ fn column_name(cell: &str) -> String {
 impl<'a> Sheet<'a> {
     fn find_header(file: &'a str, text: &'a str) -> Result<Self> {
         let mut header_at = 0;
-        for line in text.split_inclusive(['\n', '\r']).take(2 * MOST_TITLE_LINES) {
+        for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_LINES) {
             let split = |delimiter: u8| {
                 let cells = reader(line, delimiter).records().next()?.ok()?;
                 let header: Vec<String> = cells.iter().map(column_name).collect();
@@ -140,7 +173,7 @@ impl<'a> Sheet<'a> {
             header_at += line.len();
         }
         Err(Error::input("this trace has no column time_s or timestamp")
-            .at(Place::in_source(file, text, 0..text.len()))
+            .at(Location::in_source(file, text, 0..text.len()))
             .fix("name the column of arrivals time_s (seconds from the start) or timestamp (date and time)"))
     }
 
@@ -149,7 +182,7 @@ impl<'a> Sheet<'a> {
         match (found.next(), found.next()) {
             (first, None) => Ok(first),
             _ => Err(Error::input(format!("this trace has two columns named {name}"))
-                .at(Place::in_source(self.file, self.text, self.header_at..self.text.len()))
+                .at(Location::in_source(self.file, self.text, self.header_at..self.text.len()))
                 .fix("rename or remove one of them")),
         }
     }
@@ -174,13 +207,13 @@ impl<'a> Sheet<'a> {
             if cells.len() < needed || cells.iter().skip(self.header.len()).any(|cell| !cell.is_empty()) {
                 let cause = format!("this row has {} cells, but the header has {}", cells.len(), self.header.len());
                 let fix = "complete or remove the row, and put quotes around a cell that holds the separator";
-                return Err(Error::input(cause).at(row.place(0)).fix(fix));
+                return Err(Error::input(cause).at(row.location(0)).fix(fix));
             }
             let start = cells.position().map_or(0, |at| at.byte() as usize);
             let written = &self.text[self.header_at..][start..reader.position().byte() as usize];
             if cells.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
                 return Err(Error::input("a quote in this row is never closed")
-                    .at(row.place(0))
+                    .at(row.location(0))
                     .fix("close or remove it"));
             }
             visit(&row)?;
@@ -197,11 +230,11 @@ struct SheetRow<'a> {
 impl SheetRow<'_> {
     fn read<T>(&self, column: usize, parse: impl FnOnce(&str) -> Result<T, BadValue>) -> Result<T> {
         parse(&self.cells[column]).map_err(|bad| {
-            Error::input(format!("{}: {}", self.sheet.header[column], bad.cause)).fix(bad.fix).at(self.place(column))
+            Error::input(format!("{}: {}", self.sheet.header[column], bad.cause)).fix(bad.fix).at(self.location(column))
         })
     }
 
-    fn place(&self, column: usize) -> Place {
+    fn location(&self, column: usize) -> Location {
         let Sheet { file, text, header_at, .. } = self.sheet;
         let (byte, line) = self.cells.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
         let rest = &text[header_at + byte..];
@@ -209,7 +242,7 @@ impl SheetRow<'_> {
         let skipped = text[..*header_at].matches('\n').count() + rest[..rest.len() - row.len()].matches('\n').count();
         let row = row.split(['\r', '\n']).next().unwrap_or("");
         let start = row.find(&self.cells[column]).unwrap_or(0);
-        Place::in_line(file, line + skipped, row, start..start + self.cells[column].len())
+        Location::in_line(file, line + skipped, row, start..start + self.cells[column].len())
     }
 }
 

@@ -1,0 +1,183 @@
+//! A scenario's limits as configuration to paste.
+
+mod cosminexus;
+mod tomcat;
+
+use super::UNLIMITED;
+use crate::{
+    error::{Error, Remedy, Result},
+    model::Model,
+    report::{Fragment, Listing},
+    scenario::{Scenario, Spec, spec::Server},
+    units::QueueSize,
+    warning::{Code, Warning},
+};
+use serde::Serialize;
+
+/// The server to write configuration for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Target {
+    Cosminexus,
+    Tomcat,
+    Spring,
+}
+
+/// The JSON of `export`.
+#[derive(Default, Serialize)]
+pub(crate) struct Export {
+    pub files: Vec<ConfigFile>,
+    /// What the target cannot express, each as a warning `not_expressible`.
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ConfigFile {
+    /// With its server's folder, where there are several servers.
+    pub name: String,
+    pub text: String,
+}
+
+impl Target {
+    pub const ALL: [Self; 3] = [Self::Cosminexus, Self::Tomcat, Self::Spring];
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Cosminexus => "usrconf.properties, cosminexus.xml, and commands for a running server",
+            Self::Tomcat => "An Executor and a Connector for server.xml",
+            Self::Spring => "Spring Boot's application.properties",
+        }
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn product(self) -> &'static str {
+        match self {
+            Self::Cosminexus => "Cosminexus",
+            Self::Tomcat => "Tomcat",
+            Self::Spring => "Spring Boot",
+        }
+    }
+}
+
+/// Collects one target's files and gaps.
+struct Writer<'a> {
+    target: Target,
+    spec: &'a Spec,
+    folder: String,
+    export: Export,
+}
+
+impl Writer<'_> {
+    fn file(&mut self, name: &str, lines: Vec<String>) {
+        self.export.files.push(ConfigFile { name: format!("{}{name}", self.folder), text: lines.join("\n") + "\n" });
+    }
+
+    fn cannot(&mut self, path: &str, why: &str) {
+        let message = format!("{} cannot express {path}: {why}.", self.target.product());
+        self.export.warnings.push(Warning::new(Code::NotExpressible, message));
+    }
+
+    /// For a setting whose smallest value is 1.
+    fn at_least_one(&mut self, path: &str, size: QueueSize) -> u32 {
+        if size.0 == Some(0) {
+            self.cannot(&format!("{path} = 0"), "its smallest value is 1, which was written instead");
+        }
+        capacity(size).max(1)
+    }
+
+    /// `None` where it has no effect, because connections are unlimited.
+    fn backlog(&mut self, path: &str, server: &Server) -> Option<u32> {
+        match server.max_connections.and_then(|most| most.0) {
+            Some(_) => {
+                Some(self.at_least_one(&format!("{path}.backlog"), server.backlog.unwrap_or(QueueSize(Some(0)))))
+            }
+            None => server.backlog.map(capacity).filter(|&capacity| capacity > 0),
+        }
+    }
+}
+
+fn capacity(size: QueueSize) -> u32 {
+    size.0.unwrap_or(UNLIMITED)
+}
+
+/// `name` as a part of a file's name on any system.
+fn file_word(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_").chars().take(60).collect()
+}
+
+impl Export {
+    pub fn of(scenario: &Scenario, target: Target) -> Result<Self> {
+        let model = Model::build(scenario)?;
+        let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
+        let mut writer = Writer { target, spec: &spec, folder: String::new(), export: Self::default() };
+        let is_written = |server: &Server| {
+            server.max_threads.is_some() || target == Target::Cosminexus && !server.ejb_apps.is_empty()
+        };
+        let has_several = spec.servers.values().filter(|server| is_written(server)).count() > 1;
+        let mut folders: Vec<String> = Vec::new();
+        for (name, server) in &spec.servers {
+            let path = format!("servers.{name}");
+            if has_several {
+                let folder =
+                    crate::text::free_name(&file_word(name), |folder| folders.contains(&folder.to_lowercase()));
+                folders.push(folder.to_lowercase());
+                writer.folder = folder + "/";
+            }
+            match target {
+                Target::Cosminexus if is_written(server) => cosminexus::write(&mut writer, name, server, &model),
+                Target::Cosminexus => {}
+                Target::Tomcat | Target::Spring => tomcat::write(&mut writer, &path, server),
+            }
+        }
+        let pools =
+            spec.pools.keys().filter(|&name| target != Target::Spring || tomcat::hikari_pool(&spec) != Some(name));
+        for name in pools {
+            writer.cannot(
+                &format!("pools.{name}"),
+                &format!("set its size of {} where that pool is defined", spec.pools[name].size.0),
+            );
+        }
+        if writer.export.files.is_empty() {
+            let cause = format!("{} has no server that {} could run", scenario.file_name(), target.product());
+            return Err(Error::input(cause).fix("give a server max_threads").or_else_try(Remedy::ExportToCosminexus));
+        }
+        Ok(writer.export)
+    }
+
+    /// The files in full, as they are short.
+    pub fn text(&self) -> String {
+        self.files
+            .iter()
+            .map(|file| {
+                Listing::new(file.name.clone()).text() + &file.text.replace(|c: char| c.is_control() && c != '\n', " ")
+            })
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
+/// The configuration of `new` beside that of `old`, for the servers that could run it. Unchanged files are left out,
+/// unless nothing changed.
+pub(crate) fn fragments(old: &Scenario, new: &Scenario) -> Vec<Fragment> {
+    let Ok(spec) = new.spec() else { return Vec::new() };
+    let needs_cosminexus = spec
+        .servers
+        .values()
+        .any(|server| !server.ejb_apps.is_empty() || tomcat::limited_apps(server).next().is_some());
+    let mut fragments = Vec::new();
+    for &target in &Target::ALL[..if needs_cosminexus { 1 } else { 3 }] {
+        let [old, new] = [old, new].map(|scenario| Export::of(scenario, target).unwrap_or_default());
+        fragments.extend(new.files.into_iter().map(|file| Fragment {
+            title: format!("{}: {}", target.product(), file.name),
+            old: old.files.iter().find(|before| before.name == file.name).map(|before| before.text.clone()),
+            new: file.text,
+        }));
+    }
+    let is_changed = |fragment: &Fragment| fragment.old.as_ref() != Some(&fragment.new);
+    if fragments.iter().any(is_changed) {
+        fragments.retain(is_changed);
+    }
+    fragments
+}

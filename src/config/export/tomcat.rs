@@ -1,0 +1,86 @@
+//! Tomcat's limits, for `server.xml` or for Spring Boot.
+
+use super::{Target, Writer, capacity};
+use crate::{
+    scenario::{
+        Spec,
+        spec::{Scope, Server},
+    },
+    text::one_line,
+};
+
+/// HikariCP refuses a shorter wait.
+const MIN_TIMEOUT_MS: f64 = 250.0;
+
+/// The names of the applications whose own limits apply.
+pub(super) fn limited_apps(server: &Server) -> impl Iterator<Item = &String> {
+    let apply = server.app_control != Some(false);
+    server.apps.iter().filter(move |(_, app)| apply && app.max_threads.is_some()).map(|(name, _)| name)
+}
+
+/// The pool that stands for Spring Boot's data source: `db`, or else the only one.
+pub(super) fn hikari_pool(spec: &Spec) -> Option<&String> {
+    let name = spec.pools.keys().find(|name| *name == "db" || spec.pools.len() == 1)?;
+    (spec.pools[name].scope == Scope::Instance).then_some(name)
+}
+
+pub(super) fn write(writer: &mut Writer, path: &str, server: &Server) {
+    for name in limited_apps(server) {
+        writer.cannot(
+            &format!("{path}.apps.{name}"),
+            "all applications share the threads and the queue; simulate that with app_control = false",
+        );
+    }
+    for name in server.ejb_apps.keys() {
+        writer.cannot(&format!("{path}.ejb_apps.{name}"), "it has no schedule queues");
+    }
+    let Some(threads) = server.max_threads.map(|threads| threads.0) else { return };
+    let queue = writer.at_least_one(&format!("{path}.default_queue"), server.default_queue.unwrap_or_default());
+    let connections = server.max_connections.and_then(|most| most.0).map_or(-1, i64::from);
+    let backlog = writer.backlog(path, server);
+    // With all threads started, none is missing when a burst comes, as in the simulation.
+    if writer.target == Target::Tomcat {
+        let accept_count = backlog.map_or(String::new(), |capacity| format!(" acceptCount=\"{capacity}\""));
+        writer.file(
+            "server.xml",
+            vec![
+                "<!-- Add the Executor to your Service, above your Connector. Add the limits and executor to that Connector. -->".into(),
+                r#"<Service name="Catalina">"#.into(),
+                format!(r#"  <Executor name="sized" maxThreads="{threads}" minSpareThreads="{threads}" maxQueueSize="{queue}"/>"#),
+                format!(r#"  <Connector port="8080" executor="sized" maxConnections="{connections}"{accept_count}/>"#),
+                "</Service>".into(),
+            ],
+        );
+    } else {
+        let mut lines = vec![
+            "# Add these to application.properties. max-queue-capacity needs Spring Boot 3.3 or later.".into(),
+            format!("server.tomcat.threads.max={threads}"),
+            format!("server.tomcat.threads.min-spare={threads}"),
+            format!("server.tomcat.threads.max-queue-capacity={queue}"),
+            format!("server.tomcat.max-connections={connections}"),
+        ];
+        lines.extend(backlog.map(|capacity| format!("server.tomcat.accept-count={capacity}")));
+        lines.extend(hikari(writer));
+        writer.file("application.properties", lines);
+    }
+}
+
+fn hikari(writer: &mut Writer) -> Vec<String> {
+    let Some(name) = hikari_pool(writer.spec) else { return Vec::new() };
+    let pool = &writer.spec.pools[name];
+    if pool.queue.0.is_some() {
+        writer.cannot(
+            &format!("pools.{name}.queue = {}", capacity(pool.queue)),
+            "any number of threads may wait for a connection",
+        );
+    }
+    if pool.timeout.is_some_and(|timeout| timeout.millis() < MIN_TIMEOUT_MS) {
+        writer.cannot(&format!("pools.{name}.timeout"), "its smallest value is 250 ms, which was written instead");
+    }
+    let timeout = pool.timeout.map_or(0.0, |timeout| timeout.millis().ceil().clamp(MIN_TIMEOUT_MS, i32::MAX.into()));
+    vec![
+        format!("# The pool {}, if it stands for the data source.", one_line(name)),
+        format!("spring.datasource.hikari.maximum-pool-size={}", pool.size.0),
+        format!("spring.datasource.hikari.connection-timeout={timeout}"),
+    ]
+}

@@ -1,0 +1,182 @@
+//! The scenario that describes a server's configuration.
+
+mod container;
+mod files;
+mod profiles;
+mod scheduling;
+mod setting;
+mod sheet;
+mod spring;
+mod syntax;
+mod tomcat;
+
+use crate::{
+    error::{Error, Result},
+    model::{Layout, Model},
+    report::Listing,
+    scenario::{Scenario, document::TablePath},
+    text::list,
+    warning::{Code, Warning},
+};
+use files::{Content, Server};
+use sheet::Sheet;
+use std::path::PathBuf;
+use syntax::Element;
+
+/// What the front end calls its options, for the messages that point to them.
+#[derive(Clone, Copy)]
+pub(crate) struct OptionNames {
+    pub count: &'static str,
+    pub port: &'static str,
+    pub profile: &'static str,
+    /// How to add traffic to an imported scenario.
+    pub add_traffic: &'static str,
+}
+
+pub(crate) struct Options {
+    pub names: OptionNames,
+    /// The instances of each server.
+    pub count: Option<u32>,
+    /// Picks one of Tomcat's connectors.
+    pub port: Option<u16>,
+    /// Spring Boot's active profiles.
+    pub profiles: Vec<String>,
+}
+
+/// The JSON of `import`.
+#[derive(serde::Serialize)]
+pub(crate) struct Import {
+    pub files: Vec<String>,
+    assumed: Vec<String>,
+    ignored: Vec<String>,
+    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub scenario: String,
+    #[serde(skip)]
+    pub layout: Layout,
+}
+
+impl Import {
+    pub fn of(paths: &[PathBuf], options: &Options) -> Result<Self> {
+        let (mut files, mut known, mut sheet) = (Vec::new(), Vec::new(), Sheet::new(options.names));
+        paths.iter().try_for_each(|path| files::gather(path, 0, &mut files, &mut sheet.ignored))?;
+        for file in &files {
+            match file.content() {
+                Ok(Some(content)) => known.push((file, content)),
+                Ok(None) => sheet.ignored.push(format!("{}: empty, or not a file that sets limits", file.name)),
+                Err(error) if file.is_needed() => return Err(error),
+                Err(_) => sheet.ignored.push(file.unreadable()),
+            }
+        }
+        if known.is_empty() {
+            let given: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+            return Err(Error::input(format!("no server's configuration was found in {}", list(&given, 5))).fix(
+                "check for empty files, and give usrconf.properties, cosminexus.xml, property files, server.xml or Spring Boot's files",
+            ));
+        }
+        let mut names: Vec<String> = known.iter().map(|(file, _)| file.name.clone()).collect();
+        files::by_server(known)?.into_iter().try_for_each(|server| read_server(server, options, &mut sheet))?;
+        names.retain(|name| !sheet.inactive_files.contains(name));
+
+        let scenario = sheet.document.to_string();
+        let layout =
+            Model::build(&Scenario::from_text("the imported scenario".into(), PathBuf::new(), scenario.clone())?)?
+                .layout();
+        let Sheet { assumed, ignored, mut warnings, unconfirmed, .. } = sheet;
+        if !unconfirmed.is_empty() {
+            let message = format!(
+                "The files leave {} to defaults that the vendor's manuals do not confirm. Check them on the server.",
+                list(&unconfirmed, 10)
+            );
+            warnings.push(Warning::new(Code::UnconfirmedDefault, message));
+        }
+        Ok(Self { files: names, assumed, ignored, warnings, scenario, layout })
+    }
+
+    /// What was read, assumed and ignored.
+    pub fn text(&self) -> String {
+        let listing = Listing::new(format!("Imported {}.", list(&self.files, 5)));
+        listing.list("Assumed", self.assumed.clone()).list("Ignored", self.ignored.clone()).text()
+    }
+}
+
+fn read_server(server: Server, options: &Options, sheet: &mut Sheet) -> Result<()> {
+    let (mut keys, mut applications, mut tomcats, mut springs) =
+        (container::Keys::new(), Vec::new(), Vec::new(), Vec::new());
+    let product = |content: &Content| match content {
+        Content::Usrconf(_) | Content::Application(_) => "Cosminexus",
+        Content::Tomcat(_) => "Tomcat",
+        Content::Spring => "Spring Boot",
+    };
+    let (first_file, first) = &server.files[0];
+    for (file, content) in &server.files {
+        if product(content) != product(first) || !tomcats.is_empty() {
+            let cause = format!(
+                "{} ({}) and {} ({}) cannot both describe one server",
+                first_file.name,
+                product(first),
+                file.name,
+                product(content)
+            );
+            return Err(
+                Error::input(cause).fix("name only one server's files, or keep each server's in a folder of their own")
+            );
+        }
+        match content {
+            Content::Usrconf(settings) => {
+                keys.extend(settings.iter().map(|setting| (setting.key.clone(), setting.clone())))
+            }
+            Content::Application(xml) => applications.push(Element { file: &file.name, node: xml.root_element() }),
+            Content::Tomcat(xml) => tomcats.push(Element { file: &file.name, node: xml.root_element() }),
+            Content::Spring => springs.push(*file),
+        }
+    }
+    let begin = |sheet: &mut Sheet, usual_name: &str| {
+        let table = sheet.table(&TablePath::new(["servers"]), server.name.as_deref().unwrap_or(usual_name));
+        match options.count {
+            Some(count) => _ = sheet.document.table(&table).put("count", i64::from(count)),
+            None => sheet.assumed.push(format!("{table} is one instance; {} gives more", options.names.count)),
+        }
+        table
+    };
+    match first {
+        Content::Tomcat(_) => {
+            let table = begin(sheet, "web");
+            tomcat::read(tomcats[0], options.port, sheet, &table)
+        }
+        Content::Spring => {
+            let table = begin(sheet, "web");
+            spring::read(profiles::in_force(&springs, &options.profiles, sheet)?, sheet, &table)
+        }
+        Content::Usrconf(_) | Content::Application(_) => read_cosminexus(keys, &applications, begin, sheet),
+    }
+}
+
+/// `begin` starts the server's table, given the name that suits it.
+fn read_cosminexus(
+    mut keys: container::Keys,
+    roots: &[Element],
+    begin: impl Fn(&mut Sheet, &str) -> TablePath,
+    sheet: &mut Sheet,
+) -> Result<()> {
+    let wars: Vec<Element> = roots.iter().flat_map(|root| root.all(container::WAR_TAGS)).collect();
+    let scheduled = scheduling::applications(roots, sheet)?;
+    let is_web = scheduled.is_empty() || !wars.is_empty() || keys.keys().any(|key| key.starts_with("webserver.con"));
+    let server = begin(sheet, if is_web { "web" } else { "ejb" });
+    if is_web {
+        let threads = container::read_container(&mut keys, sheet, &server)?;
+        wars.into_iter().try_for_each(|war| container::read_war(war, &threads, sheet, &server))?;
+    }
+    scheduled.iter().try_for_each(|application| application.write(sheet, &server))?;
+    if let Some(timeout) = keys.shift_remove("ejbserver.rmi.request.timeout") {
+        let seconds = timeout.number(0..=86_400)?;
+        let advice = if seconds > 0 {
+            format!("give each call step timeout = \"{seconds}s\"")
+        } else {
+            "calls have no timeout".into()
+        };
+        sheet.ignored.push(format!("{}: there are no calls yet; {advice}", timeout.origin()));
+    }
+    sheet.ignore(keys.into_values(), &["webserver.", "ejbserver."]);
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! A server's own configuration files: read into a scenario, and written from one.
+
+pub(crate) mod export;
+pub(crate) mod import;
+
+pub(crate) use export::fragments;
+
+/// Java's largest integer, which is how a server's configuration says "no limit".
+const UNLIMITED: u32 = i32::MAX as u32;

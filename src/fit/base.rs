@@ -1,0 +1,113 @@
+//! The scenario that a fit is added to, with its comments kept.
+
+use super::site::Site;
+use crate::{
+    error::{Error, Result},
+    model::Model,
+    scenario::{
+        Scenario, Spec,
+        document::{Document, Literal, TablePath},
+    },
+    text::{free_name, list},
+    units::Span,
+    warning::{Code, Warning},
+};
+use std::path::{Path, PathBuf};
+
+/// The name of the fitted traffic. A later fit replaces it.
+pub(super) const TRAFFIC: &str = "logged";
+
+#[derive(Default)]
+pub(crate) struct Base {
+    document: Document,
+    folder: PathBuf,
+    pub(super) spec: Spec,
+    pub(super) site: Site,
+}
+
+impl Base {
+    pub fn load(path: &Path) -> Result<Self> {
+        let scenario = Scenario::load(path)?;
+        let site = Site::of(&Model::build(&scenario)?);
+        let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
+        let document = Document::of(&scenario).map_err(|why| Error::unreadable(path, why))?;
+        Ok(Self { document, folder: absolute_folder(path), spec, site })
+    }
+
+    /// Whether the base has a request type of this name that no earlier fit gave it, or that has steps by now.
+    pub(super) fn keeps_request(&self, name: &str) -> bool {
+        let was_fitted =
+            self.spec.traffic.get(TRAFFIC).and_then(|old| old.mix.as_ref()).is_some_and(|mix| mix.contains_key(name));
+        self.spec.requests.get(name).is_some_and(|request| !was_fitted || request.steps.is_some())
+    }
+
+    /// The base as a file at `out`, ready for the tables `requests` and the traffic to follow it.
+    pub(super) fn make_room(
+        &self,
+        requests: &[&str],
+        length: Span,
+        out: &Path,
+        warnings: &mut Vec<Warning>,
+    ) -> Document {
+        let mut document = self.document.clone();
+        if self.folder != absolute_folder(out) {
+            document.anchor_traces(&self.folder);
+        }
+        for name in requests {
+            document.remove(&TablePath::new(["requests"]), name);
+        }
+        document.remove(&TablePath::new(["traffic"]), TRAFFIC);
+
+        let others: Vec<&String> = self.spec.traffic.keys().filter(|name| *name != TRAFFIC).collect();
+        for &name in
+            others.iter().filter(|&&name| self.spec.traffic[name].mix.is_none() && self.spec.requests.len() == 1)
+        {
+            // Traffic needs no mix while there is one request type, but the log adds more.
+            let mix = Literal::table(self.spec.requests.keys().map(|request| (request.as_str(), 1.into())));
+            document.set(&TablePath::new(["traffic", name]), "mix", mix);
+        }
+        if !others.is_empty() {
+            let message = format!(
+                "The log's traffic comes on top of the base's: {}. Remove what the log holds already.",
+                list(&others, 5)
+            );
+            warnings.push(Warning::new(Code::OtherTraffic, message));
+        }
+
+        match self.spec.run.duration.filter(|_| !self.spec.traffic.contains_key(TRAFFIC)) {
+            Some(duration) if duration < length => {
+                let message = format!(
+                    "The base runs for {duration}, but the log covers {length}. Raise run.duration to simulate all of it."
+                );
+                warnings.push(Warning::new(Code::ShortRun, message));
+            }
+            Some(_) => {}
+            None => {
+                let duration =
+                    if self.spec.run.warmup < length { length } else { Span(self.spec.run.warmup.0 + length.0) };
+                document.set(&TablePath::new(["run"]), "duration", duration);
+            }
+        }
+        document
+    }
+
+    /// Gives the first Web server an application at `/`.
+    pub(super) fn serve_the_rest(&self, document: &mut Document, urls: &[&str], warnings: &mut Vec<Warning>) {
+        let Some((name, server)) = self.spec.servers.iter().find(|(_, server)| server.max_threads.is_some()) else {
+            return;
+        };
+        let app = free_name("other", |app| server.apps.contains_key(app));
+        document.set(&TablePath::new(["servers", name, "apps", &app]), "context", "/");
+        let message = format!(
+            "No application of the base serves {}, so servers.{name}.apps.{app} was added at / without limits. If another \
+             server answers these, remove them from the mix.",
+            list(urls, 5)
+        );
+        warnings.push(Warning::new(Code::UnservedUrls, message));
+    }
+}
+
+fn absolute_folder(file: &Path) -> PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
+    file.parent().map(Path::to_path_buf).unwrap_or_default()
+}

@@ -1,0 +1,174 @@
+//! The scenario that describes an access log.
+
+mod arrivals;
+mod base;
+mod occupancy;
+mod overview;
+mod replay;
+mod scenario;
+mod service;
+mod site;
+mod survey;
+mod template;
+mod types;
+mod warnings;
+
+pub(crate) use base::Base;
+
+use crate::{
+    error::{Error, Result},
+    logs::{Format, LogFile, OptionNames, Period, Reader, SECOND},
+    text::free_name,
+    warning::Warning,
+};
+use arrivals::{Arrivals, Counts};
+use occupancy::Occupancy;
+use service::{Durations, Quantiles};
+use site::Spot;
+use std::io;
+use survey::Survey;
+use template::Templater;
+use types::Census;
+
+pub(crate) struct Options {
+    pub reader: Reader,
+    pub period: Period,
+    /// The limit of the server that wrote the log.
+    pub threads: Option<u32>,
+    pub max_types: usize,
+    pub wants_trace: bool,
+}
+
+/// All that the logs have told.
+pub(crate) struct Fit {
+    format: Format,
+    names: OptionNames,
+    survey: Survey,
+    types: Vec<RequestType>,
+    all_durations: Durations,
+    counts: Counts,
+    arrivals: Arrivals,
+    in_progress: Occupancy,
+    rows: Vec<replay::Row>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A request type.
+struct RequestType {
+    name: String,
+    url: String,
+    spot: Spot,
+    count: u64,
+    durations: Durations,
+    service: Quantiles,
+}
+
+/// What the second reading adds up.
+struct Tallies {
+    census: Census,
+    counts: Counts,
+    in_progress: Occupancy,
+    by_limit: Vec<Occupancy>,
+    rows: Vec<replay::Row>,
+}
+
+impl Fit {
+    pub fn of(files: Vec<LogFile>, options: &Options, base: &Base) -> Result<Self> {
+        let survey = Survey::take(files, options)?;
+        if options.wants_trace && survey.used() > replay::MAX_ROWS {
+            let cause = format!("{} requests are over the limit of 10 million for a trace", survey.used());
+            let OptionNames { from, to, .. } = options.reader.names;
+            return Err(Error::input(cause).fix(format!("pick a shorter period with {from} and {to}")));
+        }
+        let Tallies { census, mut counts, in_progress, by_limit, mut rows } = Tallies::take(&survey, options, base)?;
+        counts.round_ends();
+
+        let (pools, mut all_durations) = (census.types(), Durations::default());
+        pools.iter().for_each(|(_, tally)| all_durations.merge(&tally.durations));
+        let mut type_of_tally = vec![0; pools.iter().map(|(_, tally)| tally.members.len()).sum()];
+        let mut types: Vec<RequestType> = Vec::new();
+        for (stem, tally) in pools {
+            tally.members.iter().for_each(|&member| type_of_tally[member] = types.len() as u32);
+            let url =
+                base.site.url_at(stem.spot, template::shown(&stem.text) + if stem.is_folder() { "*" } else { "" });
+            let name = free_name(&template::name_for(&url), |name| {
+                base.keeps_request(name) || types.iter().any(|kind| kind.name == name)
+            });
+            // A type that was only ever rejected is taken to work like the rest.
+            let durations = if tally.durations.count > 0 { tally.durations } else { all_durations.clone() };
+            types.push(RequestType {
+                name,
+                url,
+                spot: stem.spot,
+                count: tally.count,
+                service: durations.fitted(),
+                durations,
+            });
+        }
+        let arrivals = counts.fit();
+        rows.iter_mut().for_each(|row| row.kind = type_of_tally[row.kind as usize]);
+        replay::spread(&mut rows, arrivals.cv);
+
+        let (format, names) = (options.reader.format(), options.reader.names);
+        let mut fit = Self {
+            format,
+            names,
+            survey,
+            types,
+            all_durations,
+            counts,
+            arrivals,
+            in_progress,
+            rows,
+            warnings: Vec::new(),
+        };
+        fit.warnings = fit.warnings(options, &base.site, &by_limit);
+        Ok(fit)
+    }
+
+    pub fn write_trace(&self, out: impl io::Write) -> io::Result<()> {
+        replay::write(&self.rows, &self.types.iter().map(|kind| kind.name.as_str()).collect::<Vec<_>>(), out)
+    }
+
+    fn seconds(&self) -> i64 {
+        (self.counts.period.end - self.counts.period.start) / SECOND
+    }
+
+    fn per_second(&self) -> f64 {
+        self.survey.used() as f64 / self.seconds() as f64
+    }
+}
+
+impl Tallies {
+    fn take(survey: &Survey, options: &Options, base: &Base) -> Result<Self> {
+        let occupancy = || Occupancy::new(survey.period.clone());
+        let mut tallies = Self {
+            census: Census::new(&survey.sketch, options.max_types),
+            counts: Counts::new(survey.period.clone(), survey.used()),
+            in_progress: occupancy(),
+            by_limit: base.site.limits.iter().map(|_| occupancy()).collect(),
+            rows: Vec::with_capacity(if options.wants_trace { survey.used() as usize } else { 0 }),
+        };
+        let mut templater = Templater::default();
+        for surveyed in &survey.files {
+            let account = surveyed.file.read(&options.reader, options.period, |entry| {
+                templater.read(entry.target);
+                let (spot, arrival, service) = (base.site.spot(&templater.path), entry.arrival(), entry.service());
+                let tally = tallies.census.add(&templater.template, spot, service);
+                tallies.counts.add(arrival);
+                if let Some(service) = service {
+                    tallies.in_progress.add(arrival, service);
+                    base.site.limits_of(spot).iter().for_each(|&limit| tallies.by_limit[limit].add(arrival, service));
+                }
+                if options.wants_trace {
+                    tallies.rows.push(replay::Row::new(entry, tally));
+                }
+            })?;
+            if account.used != surveyed.account.used {
+                return Err(Error::input(format!("{} changed while it was read", surveyed.file.name()))
+                    .fix("run again, or give a copy"));
+            }
+        }
+        Ok(tallies)
+    }
+}

@@ -1,0 +1,170 @@
+//! What `fit` shows of its work: JSON, a table, and the fit plotted against the log.
+
+use super::{Fit, arrivals::Step};
+use crate::{
+    error::Result,
+    logs::{SECOND, Skip},
+    report::{
+        Listing, OutputFile,
+        chart::{Axis, Body, Chart, Lines, Scale, Series},
+    },
+    text::significant,
+    warning::Warning,
+};
+use indexmap::IndexMap;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// The request types that get a plot of their own.
+const MAX_PLOTS: usize = 6;
+
+/// The JSON of `fit`.
+#[derive(Serialize)]
+pub(crate) struct Overview<'a> {
+    lines: u64,
+    used: u64,
+    skipped: BTreeMap<Skip, u64>,
+    from: String,
+    to: String,
+    duration_s: i64,
+    rate_per_s: f64,
+    peak_rate_per_s: f64,
+    cv: f64,
+    peak_concurrency: f64,
+    total: Figures,
+    requests: IndexMap<&'a str, TypeOverview<'a>>,
+    warnings: &'a [Warning],
+}
+
+#[derive(Serialize)]
+struct TypeOverview<'a> {
+    url: &'a str,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+/// As logged.
+#[derive(Serialize)]
+struct Figures {
+    count: u64,
+    mean_ms: f64,
+    p50_ms: f64,
+    p95_ms: f64,
+    p99_ms: f64,
+}
+
+impl Figures {
+    fn of(count: u64, durations: &super::Durations) -> Self {
+        let observed = durations.observed();
+        let [p50_ms, p95_ms, p99_ms] = [0.5, 0.95, 0.99].map(|share| significant(observed.at(share) / 1e3, 4));
+        Self { count, mean_ms: durations.mean() / 1e3, p50_ms, p95_ms, p99_ms }
+    }
+}
+
+impl Fit {
+    pub fn overview(&self) -> Overview<'_> {
+        let (survey, mut skipped) = (&self.survey, BTreeMap::new());
+        for (&reason, count) in survey.files.iter().flat_map(|file| &file.account.skipped) {
+            *skipped.entry(reason).or_default() += count;
+        }
+        let types = self.types.iter().map(|kind| {
+            (&*kind.name, TypeOverview { url: &kind.url, figures: Figures::of(kind.count, &kind.durations) })
+        });
+        Overview {
+            lines: survey.files.iter().map(|file| file.account.lines).sum(),
+            used: survey.used(),
+            skipped,
+            from: survey.clock(self.counts.period.start),
+            to: survey.clock(self.counts.period.end),
+            duration_s: self.seconds(),
+            rate_per_s: self.per_second(),
+            peak_rate_per_s: self.arrivals.steps.iter().map(Step::per_second).fold(0.0, f64::max),
+            cv: self.arrivals.cv,
+            peak_concurrency: self.in_progress.peak().0,
+            total: Figures::of(survey.used(), &self.all_durations),
+            requests: types.collect(),
+            warnings: &self.warnings,
+        }
+    }
+
+    /// The rate, and the service times of the types that take the most thread time.
+    pub fn plots(&self) -> Result<Vec<OutputFile>> {
+        let mut files = Vec::from(self.rate_chart().files("rate")?);
+        let mut heaviest: Vec<_> = self.types.iter().collect();
+        heaviest.sort_by_key(|kind| std::cmp::Reverse(kind.durations.sum));
+        for kind in heaviest.into_iter().take(MAX_PLOTS) {
+            // Up to the share at which the slowest request stands.
+            let nines = (2.0 * kind.durations.count as f64).log10().max(1.0);
+            let shares = || (0..=200).map(|step| 1.0 - 10_f64.powf(-nines * f64::from(step) / 200.0));
+            let curve = |name, quantiles: &super::Quantiles| {
+                Series::plain(name, shares().map(|share| (share, quantiles.at(share) / 1e3)))
+            };
+            let lines = Lines {
+                x: Axis::new("Percentile", Scale::Percentile),
+                y: Axis::new("Service time (ms)", Scale::Linear),
+                series: vec![curve("logged", &kind.durations.observed()), curve("fitted", &kind.service)],
+                ..Lines::default()
+            };
+            let chart = Chart { title: format!("Service time of {}", kind.name), body: Body::Lines(lines) };
+            files.extend(chart.files(&format!("service-{}", kind.name))?);
+        }
+        Ok(files)
+    }
+
+    fn rate_chart(&self) -> Chart {
+        let (unit, seconds) = [("h", 3600), ("min", 60)]
+            .into_iter()
+            .find(|(_, seconds)| self.seconds() >= 5 * seconds)
+            .unwrap_or(("s", 1));
+        let x = |micros: i64| micros as f64 / (seconds * SECOND) as f64;
+        let windows: Vec<Step> = self.counts.windows().collect();
+        let logged = windows.chunks(windows.len().div_ceil(400)).map(|chunk| {
+            let all = Step {
+                span: chunk[0].span.start..chunk[chunk.len() - 1].span.end,
+                count: chunk.iter().map(|step| step.count).sum(),
+            };
+            (x(all.span.start.midpoint(all.span.end)), all.per_second())
+        });
+        let fitted = self
+            .arrivals
+            .steps
+            .iter()
+            .flat_map(|step| [step.span.start, step.span.end].map(|at| (x(at), step.per_second())));
+        let lines = Lines {
+            x: Axis::new(format!("Time from {} ({unit})", self.survey.clock(self.counts.period.start)), Scale::Linear),
+            y: Axis::new("Requests per second", Scale::Linear),
+            series: vec![Series::plain("logged", logged), Series::plain("fitted", fitted)],
+            ..Lines::default()
+        };
+        Chart { title: "Rate of arrivals".into(), body: Body::Lines(lines) }
+    }
+}
+
+impl Overview<'_> {
+    pub fn text(&self) -> String {
+        let skipped: String =
+            self.skipped.iter().map(|(reason, count)| format!(", {count} {}", reason.words())).collect();
+        let [mean, peak] = [self.rate_per_s, self.peak_rate_per_s].map(|rate| significant(rate, 3));
+        let facts = [
+            format!("{} lines: {} used{skipped}", self.lines, self.used),
+            format!("From {} to {}", self.from, self.to),
+            format!("{mean} requests a second on average, and {peak} at the peak; cv {:.2}", self.cv),
+            format!("{:.1} requests in progress at the busiest time", self.peak_concurrency),
+        ];
+        let row = |name: &str, url: &str, figures: &Figures| {
+            let share = format!("{:.1}%", 100.0 * figures.count as f64 / self.used as f64);
+            let times = [figures.mean_ms, figures.p50_ms, figures.p95_ms, figures.p99_ms]
+                .map(|ms| significant(ms, 3).to_string());
+            (vec![name.into(), url.into()], [figures.count.to_string(), share].into_iter().chain(times).collect())
+        };
+        let rows = self.requests.iter().map(|(name, kind)| row(name, kind.url, &kind.figures)).chain([row(
+            "all",
+            "",
+            &self.total,
+        )]);
+        let head = ["Request", "URL", "Count", "Share", "Mean ms", "p50 ms", "p95 ms", "p99 ms"];
+        let plural = if self.requests.len() == 1 { "" } else { "s" };
+        let headline = format!("Fitted {} request type{plural} at {mean}/s.", self.requests.len());
+        Listing::new(headline).list("The log", facts).table("Logged durations", &head, rows).text()
+    }
+}

@@ -1,0 +1,181 @@
+//! The first reading of the logs: whether they can be used, which period they cover, and which URLs are common.
+
+use super::{Options, template::Templater, types::Sketch};
+use crate::{
+    error::{Error, Result},
+    logs::{Account, DAY, Entry, LogFile, OptionNames, SECOND, Skip, wall_clock},
+};
+use std::ops::Range;
+
+pub(super) struct Survey {
+    /// The earliest first.
+    pub files: Vec<Surveyed>,
+    pub sketch: Sketch,
+    /// Of the arrivals, in microseconds, from one whole second to another.
+    pub period: Range<i64>,
+    /// Each offset of the log's clock, with the first stamp that has it.
+    offsets: Vec<(i64, i64)>,
+    /// The coarsest step in which durations are counted.
+    pub duration_grain: i64,
+    pub rejected: u64,
+    pub cut_short: u64,
+}
+
+pub(super) struct Surveyed {
+    pub file: LogFile,
+    pub account: Account,
+    extent: Option<Extent>,
+}
+
+/// What tells one file's requests from another's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Extent {
+    first_stamp: i64,
+    last_stamp: i64,
+    first_arrival: i64,
+    last_arrival: i64,
+    durations: i64,
+}
+
+impl Extent {
+    fn of(entry: &Entry) -> Self {
+        let (stamp, arrival) = (entry.stamp, entry.arrival());
+        Self {
+            first_stamp: stamp,
+            last_stamp: stamp,
+            first_arrival: arrival,
+            last_arrival: arrival,
+            durations: entry.duration,
+        }
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            first_stamp: self.first_stamp.min(other.first_stamp),
+            last_stamp: self.last_stamp.max(other.last_stamp),
+            first_arrival: self.first_arrival.min(other.first_arrival),
+            last_arrival: self.last_arrival.max(other.last_arrival),
+            durations: self.durations.wrapping_add(other.durations),
+        }
+    }
+}
+
+impl Survey {
+    pub fn take(files: Vec<LogFile>, options: &Options) -> Result<Self> {
+        let mut survey = Self {
+            files: Vec::new(),
+            sketch: Sketch::new(),
+            period: 0..0,
+            offsets: Vec::new(),
+            duration_grain: 1,
+            rejected: 0,
+            cut_short: 0,
+        };
+        let mut templater = Templater::default();
+        for file in files {
+            let mut extent: Option<Extent> = None;
+            let account = file.read(&options.reader, options.period, |entry| {
+                extent = Some(extent.map_or(Extent::of(entry), |known| known.with(Extent::of(entry))));
+                templater.read(entry.target);
+                survey.note(entry, &templater.template);
+            })?;
+            if let Some(mismatch) = account.mismatch.as_ref().filter(|_| account.is_foreign()) {
+                return Err(mismatch.error(&options.reader));
+            }
+            survey.files.push(Surveyed { file, account, extent });
+        }
+        survey.files.sort_by(|a, b| (a.extent, &a.file.path).cmp(&(b.extent, &b.file.path)));
+        survey.offsets.sort_unstable();
+        survey.refuse_copies()?;
+        survey.period = survey.period(options)?;
+        Ok(survey)
+    }
+
+    fn note(&mut self, entry: &Entry, template: &[u8]) {
+        self.sketch.add(template, entry.service());
+        self.duration_grain = self.duration_grain.max(entry.duration_grain);
+        self.rejected += u64::from(entry.service().is_none());
+        self.cut_short += u64::from(entry.is_cut_short());
+        match self.offsets.iter_mut().find(|(_, offset)| *offset == entry.offset) {
+            Some((first, _)) => *first = entry.stamp.min(*first),
+            None => self.offsets.push((entry.stamp, entry.offset)),
+        }
+    }
+
+    /// As with `access.log.1` beside `access.log.1.gz`, which would double the rate.
+    fn refuse_copies(&self) -> Result<()> {
+        let are_alike =
+            |a: &Surveyed, b: &Surveyed| a.extent.is_some() && a.extent == b.extent && a.account.used == b.account.used;
+        match self.files.windows(2).find(|pair| are_alike(&pair[0], &pair[1])) {
+            Some(pair) => {
+                Err(Error::input(format!("{} and {} hold the same requests", pair[0].file.name(), pair[1].file.name()))
+                    .fix("give only one of them"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn period(&self, options: &Options) -> Result<Range<i64>> {
+        let OptionNames { from, to, .. } = options.reader.names;
+        let all = self
+            .files
+            .iter()
+            .filter_map(|file| file.extent)
+            .reduce(Extent::with)
+            .ok_or_else(|| self.nothing_found(options))?;
+        let covered =
+            format!("the requests run from {} to {}", self.clock(all.first_stamp), self.clock(all.last_stamp));
+        if all.last_stamp - all.first_stamp > 365 * DAY {
+            return Err(Error::input(format!("{covered}, which is over the limit of a simulated year"))
+                .fix(format!("pick a period with {from} and {to}")));
+        }
+        if options.period.lacks_date() && self.clock(all.first_stamp)[..10] != self.clock(all.last_stamp)[..10] {
+            let fix = format!("give the date too, like {from} {}", self.clock(all.first_stamp));
+            return Err(Error::input(format!("{covered}, so a time of day alone names no period")).fix(fix));
+        }
+        // One long request must not stretch the period back to a time that the log does not cover.
+        let start = all.first_arrival.max(all.first_stamp - 60 * SECOND).div_euclid(SECOND) * SECOND;
+        Ok(start..(all.last_arrival.clamp(start, all.last_stamp + DAY / 2).div_euclid(SECOND) + 1) * SECOND)
+    }
+
+    fn nothing_found(&self, options: &Options) -> Error {
+        let OptionNames { from, to, .. } = options.reader.names;
+        if self.count(Skip::OutsidePeriod) > 0 {
+            let cause = format!("all {} requests are outside the period", self.count(Skip::OutsidePeriod));
+            return Error::input(cause)
+                .fix(format!("run without {from} and {to} to see the period that the log covers"));
+        }
+        match self.files.iter().find_map(|file| file.account.mismatch.as_ref()) {
+            Some(mismatch) => mismatch.error(&options.reader),
+            None => {
+                let reasons =
+                    self.files[0].account.skipped.iter().map(|(reason, count)| format!(", {count} {}", reason.words()));
+                let cause =
+                    format!("{} holds no requests: {} lines", self.files[0].file.name(), self.files[0].account.lines);
+                Error::input(cause + &reasons.collect::<String>()).fix("give the access log of a period with traffic")
+            }
+        }
+    }
+
+    pub fn used(&self) -> u64 {
+        self.files.iter().map(|file| file.account.used).sum()
+    }
+
+    pub fn count(&self, reason: Skip) -> u64 {
+        self.files.iter().map(|file| file.account.count(reason)).sum()
+    }
+
+    /// The most files that cover the same time, which is the number of instances that wrote them.
+    pub fn writers(&self) -> usize {
+        let extents = || self.files.iter().filter_map(|file| file.extent);
+        let covering =
+            |time: i64| extents().filter(|other| (other.first_stamp..=other.last_stamp).contains(&time)).count();
+        extents().map(|extent| covering(extent.first_stamp.midpoint(extent.last_stamp))).max().unwrap_or(1)
+    }
+
+    /// `instant` on the log's own clock.
+    pub fn clock(&self, instant: i64) -> String {
+        let current = self.offsets.iter().rfind(|(first, _)| *first <= instant).or(self.offsets.first());
+        wall_clock(instant, current.map_or(0, |(_, offset)| *offset))
+    }
+}

@@ -1,0 +1,185 @@
+//! What a log hides or distorts, as warnings.
+
+use super::{Fit, Options, occupancy::Occupancy, site::Site};
+use crate::{
+    logs::{Format, MILLISECOND, OptionNames, SECOND, Skip},
+    text::significant,
+    warning::{Code, Warning},
+};
+
+impl Fit {
+    pub(super) fn warnings(&self, options: &Options, site: &Site, by_limit: &[Occupancy]) -> Vec<Warning> {
+        let mut warnings = self.about_files();
+        match options.threads {
+            Some(threads) => warnings.extend(self.saturated("the server", threads.into(), &self.in_progress)),
+            None => warnings.extend(self.about_instances(site)),
+        }
+        // The container's limit that the user gave replaces the base's, but not those of its applications.
+        for (limit, occupancy) in site.limits.iter().zip(by_limit).skip(usize::from(options.threads.is_some())) {
+            let threads = u64::from(limit.threads) * self.instances_logged(limit.instances) as u64;
+            warnings.extend(self.saturated(&limit.name, threads, occupancy).filter(|_| threads > 0));
+        }
+        warnings.extend(
+            [self.about_waiting(), self.about_rejections(), self.about_units(), self.about_size(), self.about_bursts()]
+                .into_iter()
+                .flatten(),
+        );
+        warnings
+    }
+
+    /// A proxy sees all instances, but each application server writes a log of its own.
+    fn instances_logged(&self, instances: usize) -> usize {
+        if self.format.is_in_front() { instances } else { instances.min(self.survey.writers()) }
+    }
+
+    fn about_files(&self) -> Vec<Warning> {
+        let OptionNames { pattern, .. } = self.names;
+        let mut warnings = Vec::new();
+        let unreadable = self.survey.files.iter().filter(|file| file.account.count(Skip::Unreadable) > 0);
+        if let Some((file, first)) =
+            unreadable.filter_map(|file| Some((&file.file, file.account.mismatch.as_ref()?))).next()
+        {
+            let message = format!(
+                "Unreadable lines were left out: {}, beside {} used. The first is line {} of {}, where {} was expected. If \
+                 they are requests, the rate is too low: check {pattern}.",
+                self.survey.count(Skip::Unreadable),
+                self.survey.used(),
+                first.line,
+                file.name(),
+                first.expected
+            );
+            warnings.push(Warning::new(Code::UnreadableLines, message));
+        }
+        for file in &self.survey.files {
+            warnings.extend(file.account.damage.iter().map(|why| {
+                let (name, lines) = (file.file.name(), file.account.lines);
+                Warning::new(
+                    Code::DamagedFile,
+                    format!("{name} breaks off after {lines} lines ({why}). Copy it again to use the rest."),
+                )
+            }));
+        }
+        warnings
+    }
+
+    fn about_instances(&self, site: &Site) -> Option<Warning> {
+        let OptionNames { threads, .. } = self.names;
+        let limit = site.limits.first().filter(|limit| self.instances_logged(limit.instances) < limit.instances)?;
+        let message = format!(
+            "{} has {} instances, but the files look like the logs of {}. The rate is only theirs: give every instance's log, \
+             or raise run.load. If one file holds them all, give their total as {threads}.",
+            limit.name,
+            limit.instances,
+            self.survey.writers()
+        );
+        Some(Warning::new(Code::MissingLogs, message))
+    }
+
+    fn saturated(&self, name: &str, threads: u64, occupancy: &Occupancy) -> Option<Warning> {
+        let OptionNames { format, from, to, .. } = self.names;
+        let found = occupancy.saturation(threads)?;
+        let (peak, at) = found.peak;
+        let effect = if self.format.is_in_front() {
+            "The durations then include the wait for a thread, so the service times are too long."
+        } else {
+            "A server logs neither the requests that it rejects nor the wait for a thread, so the real demand was higher, and \
+             replaying this log would make the old limit look sufficient."
+        };
+        let calm = if found.calm.end - found.calm.start >= 60 * SECOND {
+            format!(" ({from} {} {to} {})", self.survey.clock(found.calm.start), self.survey.clock(found.calm.end))
+        } else {
+            String::new()
+        };
+        let beyond = if peak > 1.25 * threads as f64 && !self.format.is_in_front() {
+            format!(
+                " More were in progress than the limit allows, so also check the limit, the number of instances and {format}."
+            )
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "Concurrency in {name} sat at or near the limit of {threads} threads for {} s of {} s. Over a few seconds it \
+             averaged up to {peak:.1}, at {}. {effect} \
+             Instead, take the rate from the log of a load balancer or proxy in front, and the service times from a quiet \
+             period{calm}.{beyond}",
+            (found.time / SECOND).min(self.seconds()),
+            self.seconds(),
+            self.survey.clock(at),
+        );
+        Some(Warning::new(Code::SaturatedLog, message))
+    }
+
+    fn about_waiting(&self) -> Option<Warning> {
+        let OptionNames { from, to, .. } = self.names;
+        let message = format!(
+            "The durations that {} logs include any wait for a thread in the server behind it. They are service times only \
+             while that server is quiet: pick such a period with {from} and {to}, or fit the server's own log.",
+            self.format.name()
+        );
+        self.format.is_in_front().then(|| Warning::new(Code::IncludesWaiting, message))
+    }
+
+    fn about_rejections(&self) -> Option<Warning> {
+        let OptionNames { from, to, .. } = self.names;
+        let statuses = if self.format.is_in_front() { "502 or 503" } else { "503" };
+        let failures = [
+            (self.survey.rejected, format!("have the status {statuses}, and count towards the rate but not the service times")),
+            (self.survey.cut_short, "have the status 429, 499 or 504, and count towards the rate and the service times, although they were cut short".into()),
+            (self.survey.count(Skip::Aborted), "were aborted, and count towards neither the rate nor the service times".into()),
+        ];
+        let seen = failures.iter().filter(|(count, _)| *count > 0);
+        let sentences: String = seen.map(|(count, what)| format!("{count} requests {what}. ")).collect();
+        let message = format!(
+            "{sentences}If the server was overloaded, clients' retries are in the rate too. Pick a period without failures \
+             with {from} and {to}."
+        );
+        let all: u64 = failures.iter().map(|(count, _)| count).sum();
+        (all * 100 >= self.survey.used()).then(|| Warning::new(Code::LoggedFailures, message))
+    }
+
+    fn about_units(&self) -> Option<Warning> {
+        let OptionNames { format, pattern, .. } = self.names;
+        let (mean, median, grain) =
+            (self.all_durations.mean(), self.all_durations.observed().at(0.5), self.survey.duration_grain);
+        let other_version = match self.format {
+            Format::Tomcat9 if grain == MILLISECOND && median > 5e6 => {
+                Some(format!("microseconds, use {format} tomcat10"))
+            }
+            Format::Cosminexus if grain == MILLISECOND && median > 5e6 => {
+                Some(format!("microseconds, write %{{us}}T for %D in {pattern}"))
+            }
+            Format::Tomcat10 if grain == 1 && mean < 1e3 => Some(format!("milliseconds, use {format} tomcat9")),
+            _ => None,
+        };
+        if let Some(advice) = other_version {
+            let message =
+                format!("The mean duration reads as {} ms. If this server logs {advice}.", significant(mean / 1e3, 3));
+            return Some(Warning::new(Code::UnlikelyUnit, message));
+        }
+        let unit = if grain == SECOND { "seconds" } else { "milliseconds" };
+        let message = format!(
+            "The log cuts durations down to whole {unit}, and their mean is only {} ms, so the service times are too short. Log \
+             a finer unit, such as %D.",
+            significant(mean / 1e3, 3)
+        );
+        (grain > 1 && mean < 5.0 * grain as f64).then(|| Warning::new(Code::CoarseDurations, message))
+    }
+
+    fn about_size(&self) -> Option<Warning> {
+        let used = self.survey.used();
+        let message = format!(
+            "Only {used} requests were read, which says little about the slowest 1%. Fit a longer log before sizing for p99."
+        );
+        (used < 1000).then(|| Warning::new(Code::FewRequests, message))
+    }
+
+    fn about_bursts(&self) -> Option<Warning> {
+        let OptionNames { trace, .. } = self.names;
+        let message = format!(
+            "The arrivals come in bursts (cv {:.1}), which a rate and a cv describe only roughly. Write them out with {trace}, \
+             and size against the replay too.",
+            self.arrivals.cv
+        );
+        (self.arrivals.cv >= 2.0).then(|| Warning::new(Code::BurstyArrivals, message))
+    }
+}

@@ -1,0 +1,69 @@
+//! The part of a log that is used.
+
+use super::{
+    DAY, Entry, SECOND,
+    stamp::{micros_of, micros_of_day},
+};
+use jiff::{Timestamp, civil, fmt::strtime};
+use std::str::FromStr;
+
+/// Lines stamped from `from` up to, but not including, `to`.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Period {
+    pub from: Option<Bound>,
+    pub to: Option<Bound>,
+}
+
+/// In microseconds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Bound {
+    Instant(i64),
+    /// A date and time as the log itself shows them.
+    WallClock(i64),
+    TimeOfDay(i64),
+}
+
+impl FromStr for Bound {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().trim_matches(['[', ']']);
+        let instant = text.parse().or_else(|_| Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", text));
+        let wall_clock = || {
+            let layouts = ["%d/%b/%Y:%H:%M:%S", "%d/%b/%Y:%H:%M", "%Y/%m/%d %H:%M:%S", "%Y/%m/%d %H:%M"];
+            let spelt = || layouts.iter().find_map(|layout| strtime::parse(layout, text).ok()?.to_datetime().ok());
+            micros_of(text.parse().ok().or_else(spelt)?)
+        };
+        let time_of_day = || ["%H:%M:%S", "%H:%M"].iter().find_map(|layout| civil::Time::strptime(layout, text).ok());
+        (instant.ok().map(|instant| Self::Instant(instant.as_microsecond())))
+            .or_else(|| wall_clock().map(Self::WallClock))
+            .or_else(|| time_of_day().map(micros_of_day).map(Self::TimeOfDay))
+            .ok_or_else(|| "write a time like 2026-04-03T09:30, 2026-04-03T09:30:00+09:00 or 09:30".into())
+    }
+}
+
+impl Bound {
+    fn is_reached_by(self, entry: &Entry) -> bool {
+        match self {
+            Self::Instant(at) => entry.stamp >= at,
+            Self::WallClock(at) => entry.stamp + entry.offset >= at,
+            Self::TimeOfDay(at) => (entry.stamp + entry.offset).rem_euclid(DAY) >= at,
+        }
+    }
+}
+
+impl Period {
+    pub(super) fn holds(&self, entry: &Entry) -> bool {
+        self.from.is_none_or(|from| from.is_reached_by(entry)) && !self.to.is_some_and(|to| to.is_reached_by(entry))
+    }
+
+    pub fn lacks_date(&self) -> bool {
+        [self.from, self.to].iter().any(|bound| matches!(bound, Some(Bound::TimeOfDay(_))))
+    }
+}
+
+/// An instant as a clock `offset` ahead of UTC shows it, in a form that `Bound` reads.
+pub(crate) fn wall_clock(instant: i64, offset: i64) -> String {
+    let shown = Timestamp::from_second((instant + offset).div_euclid(SECOND)).unwrap_or_default();
+    shown.strftime("%Y-%m-%dT%H:%M:%S").to_string()
+}

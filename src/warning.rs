@@ -1,0 +1,124 @@
+//! Warnings, which go with a result and do not stop it.
+
+use serde::{Deserialize, Serialize};
+
+/// Something to know before trusting a result.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A fixed name for programs to match, such as `unstable`.
+    pub code: String,
+    /// What was found, and the next step.
+    pub message: String,
+}
+
+impl Warning {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code: code.name().into(), message: message.into() }
+    }
+
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.code == code.name()
+    }
+
+    /// The same warning, with words in front that say which result it is about.
+    pub(crate) fn in_context(&self, context: &str) -> Self {
+        Self { code: self.code.clone(), message: format!("{context}: {}", self.message) }
+    }
+}
+
+macro_rules! codes {
+    ($($code:ident = $name:literal,)*) => {
+        /// The warnings that this version gives. `Warning::code` is text, since a stored result may hold others.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$code,)*];
+
+            /// Programs match these names, so they never change.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$code => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    // The scenario as written.
+    NewTable = "new_table",
+    NoTraffic = "no_traffic",
+    NoEffect = "no_effect",
+    LimitsIgnored = "limits_ignored",
+    MaxAboveParent = "max_above_parent",
+    NoSharedThreads = "no_shared_threads",
+    ConnectionLimit = "connection_limit",
+    NotShared = "not_shared",
+    QueueLength = "queue_length",
+    TraceInWarmup = "trace_in_warmup",
+    TraceTruncated = "trace_truncated",
+
+    // The result of a run.
+    Unstable = "unstable",
+    Collapsed = "collapsed",
+    ShortWarmup = "short_warmup",
+    FewSamples = "few_samples",
+    FewEvents = "few_events",
+    Imprecise = "imprecise",
+    Deadlock = "deadlock",
+    EndlessLock = "endless_lock",
+    Starved = "starved",
+
+    // Sweeps and searches.
+    InvalidPoint = "invalid_point",
+    NoResources = "no_resources",
+    AtRangeEnd = "at_range_end",
+    FixedByVariant = "fixed_by_variant",
+    SearchStopped = "search_stopped",
+
+    // Fitting a log.
+    SaturatedLog = "saturated_log",
+    IncludesWaiting = "includes_waiting",
+    MissingLogs = "missing_logs",
+    LoggedFailures = "logged_failures",
+    BurstyArrivals = "bursty_arrivals",
+    UnlikelyUnit = "unlikely_unit",
+    CoarseDurations = "coarse_durations",
+    FewRequests = "few_requests",
+    UnreadableLines = "unreadable_lines",
+    DamagedFile = "damaged_file",
+    UnservedUrls = "unserved_urls",
+    OtherTraffic = "other_traffic",
+    ShortRun = "short_run",
+
+    // Server configuration.
+    UnconfirmedDefault = "unconfirmed_default",
+    UnknownProfile = "unknown_profile",
+    SeveralConnectors = "several_connectors",
+    VirtualThreads = "virtual_threads",
+    NotTomcat = "not_tomcat",
+    PartialAlias = "partial_alias",
+    NotExpressible = "not_expressible",
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_explains_every_code() {
+        let manual = [
+            include_str!("../docs/model.md"),
+            include_str!("../docs/logs.md"),
+            include_str!("../docs/configuration.md"),
+        ];
+        for name in Code::ALL.iter().map(|code| format!("`{}`", code.name())) {
+            assert!(manual.iter().any(|page| page.contains(&name)), "{name}");
+        }
+    }
+}
