@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 use crate::{
+    engine::MAX_JOBS,
     error::{Error, Result},
     scenario::Scenario,
     study::DEFAULT_MAX_IN_FLIGHT,
@@ -78,6 +79,6 @@ pub(super) struct StudyOptions {
     #[command(flatten)]
     pub output: OutputOptions,
     /// The most requests that one replication may hold at once, at about 150 bytes each
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_IN_FLIGHT, value_parser = clap::value_parser!(u32).range(1..=2_000_000_000))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_IN_FLIGHT, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_JOBS)))]
     pub max_in_flight: u32,
 }

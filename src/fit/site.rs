@@ -1,6 +1,9 @@
 //! The servers that wrote the log: where each URL waits, and under which thread limits.
 
-use crate::model::{App, Level, Model};
+use crate::{
+    model::{App, Level, LevelId, Model},
+    units::{Id, IdVec},
+};
 use std::cmp::Reverse;
 
 /// An index into `Site::spots`: an application or a URL group. `None` where no application serves the URL.
@@ -26,7 +29,7 @@ pub(super) struct Site {
 struct Deployed {
     app: App,
     /// The spot of each level that its URLs can wait at.
-    spots: Vec<(usize, u32)>,
+    spots: Vec<(LevelId, u32)>,
 }
 
 struct SpotDetails {
@@ -41,10 +44,10 @@ impl Site {
         let (mut site, layout) = (Self::default(), model.layout());
         for (server, hierarchy) in layout.servers.iter().zip(&model.hierarchies) {
             let Some(hierarchy) = hierarchy else { continue };
-            let farm = |app: &App| &model.routing.farms[model.routing.contexts[&app.context].farm as usize];
+            let farm = |app: &App| &model.routing.farms[model.routing.contexts[&app.context].farm];
             let instances = hierarchy.apps.iter().map(|app| farm(app).members.len()).max().unwrap_or(1);
-            // For each level, the gates of a request that waits there.
-            let (mut limits, first): (Vec<Vec<usize>>, _) = (Vec::new(), site.limits.len());
+            // For each level, the limits of a request that waits there.
+            let (mut limits, first): (IdVec<LevelId, Vec<usize>>, _) = (IdVec::default(), site.limits.len());
             let effective =
                 |level: &Level| layout.limits[&format!("{}{}", server.instances[0], level.suffix)].effective_threads;
             for (index, level) in hierarchy.levels.iter().enumerate() {
@@ -53,12 +56,14 @@ impl Site {
                     threads: effective(level),
                     instances,
                 });
-                limits.push(limits.get(level.parent).into_iter().flatten().copied().chain([first + index]).collect());
+                limits.push(
+                    level.parent.iter().flat_map(|&parent| &limits[parent]).copied().chain([first + index]).collect(),
+                );
             }
-            for (index, held) in hierarchy.held_back().into_iter().enumerate().filter(|(_, held)| *held > 0) {
-                let ThreadLimit { name, threads, .. } = &site.limits[first + index];
+            for (level, &held) in hierarchy.held_back().with_ids().filter(|(_, held)| **held > 0) {
+                let ThreadLimit { name, threads, .. } = &site.limits[first + level.index()];
                 let (name, threads) = (format!("the shared threads of {name}"), threads.saturating_sub(held as u32));
-                limits[index].push(site.limits.len());
+                limits[level].push(site.limits.len());
                 site.limits.push(ThreadLimit { name, threads, instances });
             }
             hierarchy.apps.iter().for_each(|app| site.deploy(app, &limits));
@@ -67,9 +72,9 @@ impl Site {
         site
     }
 
-    fn deploy(&mut self, app: &App, limits: &[Vec<usize>]) {
+    fn deploy(&mut self, app: &App, limits: &IdVec<LevelId, Vec<usize>>) {
         let patterns = app.patterns.iter().map(|(pattern, &level)| (level, pattern.to_string()));
-        let mut spots: Vec<(usize, u32)> = Vec::new();
+        let mut spots: Vec<(LevelId, u32)> = Vec::new();
         for (level, pattern) in [(app.level, "/*".to_owned())].into_iter().chain(patterns) {
             if spots.iter().all(|(known, _)| *known != level) {
                 spots.push((level, self.spots.len() as u32));

@@ -7,13 +7,13 @@ use super::{
     trend::Growth,
 };
 use crate::{
-    model::{Arrivals, Model},
+    model::{Arrivals, LimitId, Model},
     text::list,
     warning::{Code, Warning},
 };
 use std::collections::BTreeSet;
 
-/// A percentile with fewer samples beyond it is mostly luck.
+/// A count of n varies by about √n, so with ten samples beyond a percentile their share is known to about 30%.
 const MIN_TAIL_SAMPLES: f64 = 10.0;
 
 #[derive(Clone)]
@@ -102,8 +102,8 @@ impl Diagnosis {
     }
 
     fn stuck(&self, model: &Model) -> impl Iterator<Item = Warning> {
-        let warn = |limits: &BTreeSet<u32>, code: Code, message: fn(String) -> String| {
-            let names: Vec<&String> = limits.iter().map(|&limit| &model.limits.all[limit as usize].name).collect();
+        let warn = |limits: &BTreeSet<LimitId>, code: Code, message: fn(String) -> String| {
+            let names: Vec<&String> = limits.iter().map(|&limit| &model.limits.all[limit].name).collect();
             (!names.is_empty()).then(|| Warning::new(code, message(list(&names, 8))))
         };
         let found = [

@@ -5,7 +5,10 @@ use super::{
     histogram::Histogram,
     interval::{Moments, Ratio, Student},
 };
-use crate::model::{Flow, Model};
+use crate::{
+    model::{Flow, Model},
+    units::Id,
+};
 
 /// With fewer replications that saw a rare thing, their spread says little about it. Five is the usual minimum
 /// count for a normal approximation.
@@ -56,7 +59,7 @@ struct Sample {
 impl Group {
     /// The groups that a flow's requests belong to.
     pub fn indexes(model: &Model, flow: &Flow) -> [usize; 3] {
-        [0, 1 + flow.request as usize, 1 + model.request_names.len() + flow.source as usize]
+        [0, 1 + flow.request, 1 + model.request_names.len() + flow.source.index()]
     }
 }
 

@@ -1,6 +1,14 @@
 //! The counters of one limit. Mechanisms keep their busy and waiting counts here, so the two cannot differ.
 
-use crate::units::{Span, Time};
+use crate::{
+    model::LimitId,
+    units::{Span, Time},
+};
+
+/// Whatever holds the meters of all limits.
+pub(crate) trait Meters {
+    fn meter(&mut self, limit: LimitId) -> &mut Meter;
+}
 
 /// A level, and its integral over time.
 #[derive(Debug, Clone, Copy, Default)]

@@ -16,7 +16,7 @@ mod verdict;
 
 pub(crate) use crate::model::{Activity, Metric};
 pub(crate) use curves::*;
-pub(crate) use meter::Meter;
+pub(crate) use meter::{Meter, Meters};
 pub(crate) use outcome::Outcome;
 pub(crate) use pooled::Pooled;
 pub(crate) use recorder::{Recorder, Replication, Stuck};

@@ -3,14 +3,14 @@
 use super::{
     Period,
     group::{Group, Tally},
-    meter::{Meter, Reading},
+    meter::{Meter, Meters, Reading},
     outcome::{Outcome, Totals},
     series::SeriesRecorder,
     trend::{SLICES, Slice, Trend},
 };
 use crate::{
-    model::Model,
-    units::{Span, Time},
+    model::{EventId, FlowId, LimitId, Model, PartId},
+    units::{Id, IdVec, Span, Time},
 };
 use std::collections::BTreeSet;
 
@@ -18,17 +18,16 @@ use std::collections::BTreeSet;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Stuck {
     /// Schedule queues under a lock that never ends.
-    pub locked: BTreeSet<u32>,
+    pub locked: BTreeSet<LimitId>,
     /// Limits whose requests can never get a thread, though nothing holds one.
-    pub starved: BTreeSet<u32>,
+    pub starved: BTreeSet<LimitId>,
     /// Limits whose holders all wait in turn.
-    pub deadlocked: BTreeSet<u32>,
+    pub deadlocked: BTreeSet<LimitId>,
 }
 
 pub(crate) struct Recorder<'a> {
     model: &'a Model,
-    /// By flow.
-    tallies: Vec<Tally>,
+    tallies: IdVec<FlowId, Tally>,
     /// Nanoseconds by flow, then by part.
     parts: Vec<f64>,
     part_count: usize,
@@ -40,7 +39,7 @@ pub(crate) struct Recorder<'a> {
     recoveries: Vec<(usize, Option<Span>)>,
     /// By event name.
     beginnings: Vec<u64>,
-    /// Whether an event that passes covers most of the last slice, which then cannot show a collapse.
+    /// Whether a temporary event covers most of the last slice. Low goodput there is then no sign of a collapse.
     ends_in_event: bool,
 }
 
@@ -69,7 +68,7 @@ impl<'a> Recorder<'a> {
         let part_count = model.limits.parts.len();
         Self {
             model,
-            tallies: vec![Tally::default(); model.flows.len()],
+            tallies: model.flows.map(|_| Tally::default()),
             parts: vec![0.0; model.flows.len() * part_count],
             part_count,
             totals: Totals::default(),
@@ -89,13 +88,13 @@ impl<'a> Recorder<'a> {
 
     /// Time that a counted request's client spent waiting on `part`.
     #[inline(always)]
-    pub fn spend(&mut self, flow: u32, part: u32, time: Span) {
-        self.parts[flow as usize * self.part_count + part as usize] += time.nanos();
+    pub fn spend(&mut self, flow: FlowId, part: PartId, time: Span) {
+        self.parts[flow.index() * self.part_count + part.index()] += time.nanos();
     }
 
     #[inline(always)]
-    pub fn end(&mut self, flow: u32, is_counted: bool, outcome: Outcome, latency: Span, attempts: u16) {
-        let tally = &mut self.tallies[flow as usize];
+    pub fn end(&mut self, flow: FlowId, is_counted: bool, outcome: Outcome, latency: Span, attempts: u16) {
+        let tally = &mut self.tallies[flow];
         self.totals.outcomes[outcome as usize] += 1;
         if is_counted {
             tally.counts.outcomes[outcome as usize] += 1;
@@ -115,7 +114,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn event_began(&mut self, event: usize, now: Time, end: Option<Time>) {
+    pub fn event_began(&mut self, event: EventId, now: Time, end: Option<Time>) {
         let event = &self.model.events[event];
         self.beginnings[event.name] += 1;
         let (duration, slice) = (self.model.plan.duration.0, self.model.plan.window().0 / SLICES as u64);
@@ -132,7 +131,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Opens the record of an event's recovery, and returns its index.
-    pub fn event_ended(&mut self, event: usize) -> usize {
+    pub fn event_ended(&mut self, event: EventId) -> usize {
         self.recoveries.push((self.model.events[event].name, None));
         self.recoveries.len() - 1
     }
@@ -156,32 +155,33 @@ impl<'a> Recorder<'a> {
         self.next_slice().into_iter().chain(self.series.as_ref().and_then(SeriesRecorder::next_reading)).min()
     }
 
-    /// Takes every reading that is due. `meters` are in the order of the model's limits.
-    pub fn read(&mut self, now: Time, meters: &mut [&mut Meter]) {
-        let readings: Vec<Reading> = meters.iter().map(|meter| meter.read(now)).collect();
+    /// Takes every reading that is due.
+    pub fn read(&mut self, now: Time, meters: &mut impl Meters) {
+        let limits = self.model.limits.all.ids();
+        let readings: Vec<Reading> = limits.iter().map(|limit| meters.meter(limit).read(now)).collect();
         if let Some(series) = self.series.as_mut().filter(|series| series.next_reading() == Some(now)) {
             series.close_step(self.totals, &readings);
         }
         while self.next_slice() == Some(now) {
             if self.slices.is_empty() {
-                meters.iter_mut().for_each(|meter| meter.reset_peaks());
+                limits.iter().for_each(|limit| meters.meter(limit).reset_peaks());
             }
             self.slices.push(Slice { at: now, totals: self.totals, readings: readings.clone() });
             self.is_measuring = self.slices.len() <= SLICES;
         }
     }
 
-    pub fn finish(mut self, meters: &[&mut Meter], stuck: Stuck) -> Replication {
+    pub fn finish(mut self, meters: &mut impl Meters, stuck: Stuck) -> Replication {
         let model = self.model;
         let mut tallies = vec![Tally::default(); 1 + model.request_names.len() + model.sources.len()];
         for (flow, tally) in model.flows.iter().zip(&self.tallies) {
             Group::indexes(model, flow).into_iter().for_each(|group| tallies[group].merge(tally));
         }
         let (first, last) = (&self.slices[0].readings, &self.slices[SLICES].readings);
-        let limits = meters
-            .iter()
-            .enumerate()
-            .map(|(i, meter)| LimitSample { readings: [first[i], last[i]], meter: (*meter).clone() });
+        let limits = model.limits.all.ids().iter().map(|limit| LimitSample {
+            readings: [first[limit.index()], last[limit.index()]],
+            meter: meters.meter(limit).clone(),
+        });
         let mut trend = Trend::of(&self.slices);
         trend.has_collapsed &= !self.ends_in_event;
         // A backlog can clear for a moment before the retries bring it back for good.

@@ -4,7 +4,7 @@ use super::{
     LimitSeries, Outcome, Period, SeriesStep, TimeSeries, histogram::Histogram, meter::Reading, outcome::Totals,
 };
 use crate::{
-    model::Model,
+    model::{Limit, Model},
     units::{Span, Time},
 };
 use indexmap::IndexSet;
@@ -49,10 +49,9 @@ fn step_width(duration: Time) -> Span {
 impl SeriesRecorder {
     pub fn new(model: &Model) -> Self {
         let (limits, mut names) = (&model.limits, IndexSet::new());
-        let name = |limit: usize| {
-            if limits.all.len() > MAX_LIMITS { limits.group_of(limit) } else { &limits.all[limit].name }
-        };
-        let series_of = (0..limits.all.len()).map(|limit| names.insert_full(name(limit).to_owned()).0).collect();
+        let is_grouped = limits.all.len() > MAX_LIMITS;
+        let name = |limit: &Limit| if is_grouped { limits.group_of(limit).to_owned() } else { limit.name.clone() };
+        let series_of = limits.all.iter().map(|limit| names.insert_full(name(limit)).0).collect();
         let (duration, latencies) = (model.plan.duration, Histogram::default());
         Self {
             width: step_width(duration),

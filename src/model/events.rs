@@ -1,15 +1,15 @@
 //! Crashes, slowdowns, locks and changes, and when they happen.
 
-use super::{Model, Parameter, changes, fleet::Named, keys};
+use super::{DaemonId, EventId, InstanceId, Model, Parameter, PoolId, QueueId, fleet::Named, keys, parameters};
 use crate::{
     scenario::{
         Fault, Spec,
         spec::{self, LockMode},
     },
-    units::{Distribution, Span, Time},
+    units::{Distribution, IdRange, IdVec, Span, Time},
     warning::Warning,
 };
-use std::{collections::BTreeSet, ops::Range};
+use std::collections::BTreeSet;
 
 /// Expected in one replication.
 const MAX_OCCURRENCES: f64 = 1e6;
@@ -34,11 +34,11 @@ pub(crate) enum When {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Action {
-    Crash(Range<usize>),
-    CrashDaemon(usize),
-    Slow(Range<usize>, f64),
-    SlowPool(usize, f64),
-    Lock(Vec<usize>, LockMode),
+    Crash(IdRange<InstanceId>),
+    CrashDaemon(DaemonId),
+    Slow(IdRange<InstanceId>, f64),
+    SlowPool(PoolId, f64),
+    Lock(Vec<QueueId>, LockMode),
     Set(Vec<(Parameter, u32)>),
 }
 
@@ -54,11 +54,11 @@ impl Action {
     }
 
     /// One action for each instance, with that instance.
-    fn apart(&self) -> Option<Vec<(usize, Self)>> {
+    fn per_instance(&self) -> Option<Vec<(InstanceId, Self)>> {
         match self {
-            Self::Crash(instances) => Some(instances.clone().map(|i| (i, Self::Crash(i..i + 1))).collect()),
+            Self::Crash(instances) => Some(instances.iter().map(|i| (i, Self::Crash(IdRange::new(i, 1)))).collect()),
             Self::Slow(instances, factor) => {
-                Some(instances.clone().map(|i| (i, Self::Slow(i..i + 1, *factor))).collect())
+                Some(instances.iter().map(|i| (i, Self::Slow(IdRange::new(i, 1), *factor))).collect())
             }
             _ => None,
         }
@@ -82,7 +82,7 @@ impl Event {
 }
 
 /// The events in order of name.
-pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<Vec<Event>, Fault> {
+pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -> Result<IdVec<EventId, Event>, Fault> {
     let (mut events, mut occurrences) = (Vec::new(), 0.0);
     for (index, (name, written)) in spec.events.iter().enumerate() {
         let path = format!("events.{name}");
@@ -91,7 +91,7 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
         let when = written.every.clone().map_or(When::At(Time::ZERO + written.at.unwrap_or_default()), When::Every);
         let event = Event { name: index, stream: path.clone(), when, lasts: written.lasts.clone(), action };
         let before = events.len();
-        match event.action.apart().filter(|_| written.every.is_some()) {
+        match event.action.per_instance().filter(|_| written.every.is_some()) {
             Some(actions) => events.extend(actions.into_iter().map(|(instance, action)| Event {
                 stream: format!("{path}/{}", model.fleet.instances[instance].name),
                 action,
@@ -114,8 +114,7 @@ pub(super) fn compile(spec: &Spec, model: &Model, warnings: &mut Vec<Warning>) -
             }
         }
     }
-    changes::check_sequence(&events, model)?;
-    Ok(events)
+    Ok(events.into_iter().collect())
 }
 
 fn action(
@@ -168,14 +167,13 @@ fn action(
         let missing =
             || Fault::new(path, "the key mode is required with lock", r#"add mode = "entrance", "exit" or "both""#);
         let mode = event.mode.ok_or_else(missing)?;
-        let named =
-            model.queues.iter().enumerate().filter(|(_, queue)| queue.queue_name == *name || queue.name == *name);
-        let queues: Vec<usize> = named.map(|(index, _)| index).collect();
+        let named = model.queues.with_ids().filter(|(_, queue)| queue.queue_name == *name || queue.name == *name);
+        let queues: Vec<QueueId> = named.map(|(index, _)| index).collect();
         if queues.is_empty() {
             let known: BTreeSet<&String> = model.queues.iter().map(|queue| &queue.queue_name).collect();
             return Err(Fault::unknown(at, "schedule queue", name, known));
         }
         return Ok(Action::Lock(queues, mode));
     }
-    changes::compile(&at, event.set.as_ref().unwrap_or(&toml::Table::new()), spec, model, warnings).map(Action::Set)
+    parameters::compile(&at, event.set.as_ref().unwrap_or(&toml::Table::new()), spec, model, warnings).map(Action::Set)
 }

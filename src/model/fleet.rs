@@ -1,34 +1,45 @@
 //! Servers, their instances and their daemons, and the one namespace that they share with pools.
 
+use super::{DaemonId, InstanceId, PoolId, ServerId};
 use crate::{
     scenario::{Fault, Spec},
-    units::Span,
+    units::{Id, IdRange, IdVec, Span},
 };
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 const MAX_INSTANCES: usize = 10_000;
+/// Each limit costs memory in every replication.
+const MAX_LIMITS: usize = 200_000;
 
-#[derive(Debug, PartialEq)]
+pub(super) fn check_count(path: &str, limits: usize) -> Result<(), Fault> {
+    if limits > MAX_LIMITS {
+        let cause = format!("over all instances, this passes the limit of {MAX_LIMITS} queues, beans and pools");
+        return Err(Fault::new(path, cause, "simulate a part of the fleet, with its part of the load"));
+    }
+    Ok(())
+}
+
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Fleet {
-    pub servers: Vec<Server>,
+    pub servers: IdVec<ServerId, Server>,
     /// By server name, then number.
-    pub instances: Vec<Instance>,
-    pub daemons: Vec<Daemon>,
+    pub instances: IdVec<InstanceId, Instance>,
+    pub daemons: IdVec<DaemonId, Daemon>,
     names: BTreeMap<String, Named>,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Server {
     pub name: String,
-    pub instances: Range<usize>,
-    pub daemon: Option<usize>,
+    pub instances: IdRange<InstanceId>,
+    pub daemon: Option<DaemonId>,
     pub cores: Option<u32>,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Instance {
     pub name: String,
-    pub server: usize,
+    pub server: ServerId,
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,41 +48,42 @@ pub(crate) struct Daemon {
     pub retain: Span,
 }
 
-/// What a name stands for, with its index.
+/// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Named {
-    Server(usize),
-    Instance(usize),
-    Daemon(usize),
-    Pool(usize),
+    Server(ServerId),
+    Instance(InstanceId),
+    Daemon(DaemonId),
+    Pool(PoolId),
 }
 
 impl Fleet {
     pub(super) fn build(spec: &Spec) -> Result<Self, Fault> {
         check_table_names(spec)?;
-        let mut fleet =
-            Self { servers: Vec::new(), instances: Vec::new(), daemons: Vec::new(), names: BTreeMap::new() };
-        for (index, (name, server)) in spec.servers.iter().enumerate() {
+        let mut fleet = Self::default();
+        for (name, server) in &spec.servers {
             let path = format!("servers.{name}");
-            let instances = fleet.instances.len()..fleet.instances.len() + server.count.0 as usize;
-            if instances.end > MAX_INSTANCES {
-                let cause = format!("this makes {} instances, over the limit of {MAX_INSTANCES}", instances.end);
+            let (id, instances) =
+                (fleet.servers.next_id(), IdRange::new(fleet.instances.next_id(), server.count.0 as usize));
+            let total = fleet.instances.len() + instances.len();
+            if total > MAX_INSTANCES {
+                let cause = format!("this makes {total} instances, over the limit of {MAX_INSTANCES}");
                 return Err(Fault::new(
                     path + ".count",
                     cause,
                     "simulate a part of the fleet, with its part of the load",
                 ));
             }
-            fleet.claim(&path, name, Named::Server(index))?;
-            for (number, instance) in (1..).zip(instances.clone()) {
-                fleet.instances.push(Instance { name: format!("{name}-{number}"), server: index });
+            fleet.claim(&path, name, Named::Server(id))?;
+            for (number, instance) in (1..).zip(instances.iter()) {
+                fleet.instances.push(Instance { name: format!("{name}-{number}"), server: id });
                 fleet.claim(&path, &format!("{name}-{number}"), Named::Instance(instance))?;
             }
             let daemon = server.daemon();
             let is_needed = server.daemon.is_some() || !server.ejb_apps.is_empty() || spec.daemons.contains_key(daemon);
             if is_needed && !matches!(fleet.find(daemon), Some(Named::Daemon(_))) {
                 check_name(&format!("{path}.daemon"), daemon)?;
-                fleet.claim(&format!("{path}.daemon"), daemon, Named::Daemon(fleet.daemons.len()))?;
+                fleet.claim(&format!("{path}.daemon"), daemon, Named::Daemon(fleet.daemons.next_id()))?;
                 let retain = spec.daemons.get(daemon).map(|settings| settings.retain).unwrap_or_default();
                 fleet.daemons.push(Daemon { name: daemon.into(), retain });
             }
@@ -82,9 +94,9 @@ impl Fleet {
                 cores: server.cores.map(|n| n.0),
             });
         }
-        for (index, server) in spec.servers.values().enumerate() {
+        for (id, server) in fleet.servers.ids().iter().zip(spec.servers.values()) {
             if let Some(Named::Daemon(daemon)) = fleet.find(server.daemon()) {
-                fleet.servers[index].daemon = Some(daemon);
+                fleet.servers[id].daemon = Some(daemon);
             }
         }
         if let Some(name) = spec.daemons.keys().find(|name| !matches!(fleet.find(name), Some(Named::Daemon(_)))) {
@@ -92,7 +104,7 @@ impl Fleet {
             return Err(Fault::new(format!("daemons.{name}"), "no server names this daemon", fix));
         }
         for (index, name) in spec.pools.keys().enumerate() {
-            fleet.claim(&format!("pools.{name}"), name, Named::Pool(index))?;
+            fleet.claim(&format!("pools.{name}"), name, Named::Pool(PoolId::new(index)))?;
         }
         Ok(fleet)
     }
@@ -110,10 +122,10 @@ impl Fleet {
     }
 
     /// The instance of this name, or all instances of the server of this name.
-    pub(super) fn instances_named(&self, name: &str) -> Option<Range<usize>> {
+    pub(super) fn instances_named(&self, name: &str) -> Option<IdRange<InstanceId>> {
         match self.find(name)? {
-            Named::Server(server) => Some(self.servers[server].instances.clone()),
-            Named::Instance(instance) => Some(instance..instance + 1),
+            Named::Server(server) => Some(self.servers[server].instances),
+            Named::Instance(instance) => Some(IdRange::new(instance, 1)),
             _ => None,
         }
     }

@@ -1,17 +1,20 @@
 //! One server's Web container: its levels of thread limits, and the rules that they must keep.
 
-use super::routing::Pattern;
+use super::{LevelId, QueuePolicy, ServerId, pattern::Pattern};
 use crate::{
     scenario::{Fault, spec},
-    units::QueueSize,
+    units::{IdVec, QueueSize},
     warning::{Code, Warning},
 };
 use std::collections::BTreeMap;
 
+/// Each server's Web container, if it has one.
+pub(crate) type Hierarchies = IdVec<ServerId, Option<Hierarchy>>;
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Hierarchy {
     /// The container, then each limited application followed by its groups.
-    pub levels: Vec<Level>,
+    pub levels: IdVec<LevelId, Level>,
     pub apps: Vec<App>,
     pub max_connections: Option<u32>,
     pub backlog: QueueSize,
@@ -24,11 +27,11 @@ pub(crate) struct Level {
     pub suffix: String,
     /// Its table in the scenario.
     pub path: String,
-    /// The container is its own parent.
-    pub parent: usize,
+    /// `None` for the container.
+    pub parent: Option<LevelId>,
     pub max: u32,
     pub dedicated: u32,
-    pub queue: QueueSize,
+    pub queue: QueuePolicy,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,8 +40,15 @@ pub(crate) struct App {
     /// Without a closing slash, so the root is empty.
     pub context: String,
     /// Where its requests wait outside any group: its own level, or the container's.
-    pub level: usize,
-    pub patterns: BTreeMap<Pattern, usize>,
+    pub level: LevelId,
+    pub patterns: BTreeMap<Pattern, LevelId>,
+}
+
+impl App {
+    /// The level for `path`, the part of a URL below the context.
+    pub fn level_for(&self, path: &str) -> LevelId {
+        Pattern::matching(path).find_map(|pattern| self.patterns.get(&pattern)).copied().unwrap_or(self.level)
+    }
 }
 
 impl Hierarchy {
@@ -50,10 +60,11 @@ impl Hierarchy {
             let fix = "write 1 or more, or leave it out for no limit";
             return Err(Fault::new(path + ".max_connections", "no request could ever connect", fix));
         }
-        let queue = server.default_queue.unwrap_or_default();
-        let container = Level { suffix: String::new(), path: path.clone(), parent: 0, max: max.0, dedicated: 0, queue };
+        let queue = QueuePolicy::with_capacity(server.default_queue.unwrap_or_default());
+        let container =
+            Level { suffix: String::new(), path: path.clone(), parent: None, max: max.0, dedicated: 0, queue };
         let backlog = server.backlog.unwrap_or(QueueSize(Some(0)));
-        let mut hierarchy = Self { levels: vec![container], apps: Vec::new(), max_connections, backlog };
+        let mut hierarchy = Self { levels: IdVec::from_iter([container]), apps: Vec::new(), max_connections, backlog };
         for (name, app) in &server.apps {
             hierarchy.add_app(format!("{path}.apps.{name}"), name, app)?;
         }
@@ -61,7 +72,7 @@ impl Hierarchy {
             hierarchy.apps.push(App {
                 name: String::new(),
                 context: String::new(),
-                level: 0,
+                level: LevelId::CONTAINER,
                 patterns: BTreeMap::new(),
             });
         }
@@ -71,9 +82,9 @@ impl Hierarchy {
                  Remove that key to apply them."
             );
             warnings.push(Warning::new(Code::LimitsIgnored, message));
-            hierarchy.levels.truncate(1);
+            hierarchy.levels = IdVec::from_iter([hierarchy.container().clone()]);
             for app in &mut hierarchy.apps {
-                (app.level, app.patterns) = (0, BTreeMap::new());
+                (app.level, app.patterns) = (LevelId::CONTAINER, BTreeMap::new());
             }
         }
         hierarchy.validate()?;
@@ -95,7 +106,7 @@ impl Hierarchy {
             let cause = format!("the application {} has the same context", other.name);
             return Err(Fault::new(path + ".context", cause, "give each application its own"));
         }
-        let mut entry = App { name: name.into(), context, level: 0, patterns: BTreeMap::new() };
+        let mut entry = App { name: name.into(), context, level: LevelId::CONTAINER, patterns: BTreeMap::new() };
         let Some(max) = app.max_threads else {
             let needs_limit = [
                 ("groups", !app.groups.is_empty()),
@@ -109,19 +120,18 @@ impl Hierarchy {
             self.apps.push(entry);
             return Ok(());
         };
-        let queue = app.queue.ok_or_else(|| {
+        let capacity = app.queue.ok_or_else(|| {
             Fault::new(
                 &path,
                 "the key queue is required with max_threads",
                 "add its waiting places, such as queue = 50",
             )
         })?;
-        let dedicated = app.dedicated_threads.unwrap_or_default().0;
-        entry.level = self.levels.len();
-        self.levels.push(Level {
+        let (dedicated, queue) = (app.dedicated_threads.unwrap_or_default().0, QueuePolicy::with_capacity(capacity));
+        entry.level = self.levels.push(Level {
             suffix: format!("/{name}"),
             path: path.clone(),
-            parent: 0,
+            parent: Some(LevelId::CONTAINER),
             max: max.0,
             dedicated,
             queue,
@@ -144,20 +154,21 @@ impl Hierarchy {
                         r#"write "/exact", "/prefix/*" or "*.extension""#,
                     )
                 })?;
-                if let Some(other) = entry.patterns.insert(pattern, self.levels.len()).and_then(|i| self.levels.get(i))
-                {
+                let own = self.levels.next_id();
+                if let Some(other) = entry.patterns.insert(pattern, own).filter(|&other| other != own) {
                     return Err(Fault::new(
                         path,
-                        format!("{} has this pattern too", other.path),
+                        format!("{} has this pattern too", self.levels[other].path),
                         "keep it in one group",
                     ));
                 }
             }
-            let (max, dedicated, queue) = (group.max_threads.0, group.dedicated_threads.0, group.queue);
+            let (max, dedicated, queue) =
+                (group.max_threads.0, group.dedicated_threads.0, QueuePolicy::with_capacity(group.queue));
             self.levels.push(Level {
                 suffix: format!("/{name}/{group_name}"),
                 path,
-                parent: entry.level,
+                parent: Some(entry.level),
                 max,
                 dedicated,
                 queue,
@@ -167,16 +178,27 @@ impl Hierarchy {
         Ok(())
     }
 
+    pub fn container(&self) -> &Level {
+        &self.levels[LevelId::CONTAINER]
+    }
+
+    /// `level`, and then each level above it.
+    pub fn levels_up_from(&self, level: LevelId) -> impl Iterator<Item = LevelId> {
+        std::iter::successors(Some(level), |&level| self.levels[level].parent)
+    }
+
     /// For each level, the dedicated threads of the levels directly below it.
-    pub fn held_back(&self) -> Vec<u64> {
-        let mut held = vec![0; self.levels.len()];
-        self.levels[1..].iter().for_each(|level| held[level.parent] += u64::from(level.dedicated));
+    pub fn held_back(&self) -> IdVec<LevelId, u64> {
+        let mut held = self.levels.map(|_| 0);
+        for level in &self.levels {
+            level.parent.into_iter().for_each(|parent| held[parent] += u64::from(level.dedicated));
+        }
         held
     }
 
     /// Whether any application waits in the default queue.
     pub fn uses_default_queue(&self) -> bool {
-        self.apps.iter().any(|app| app.level == 0)
+        self.apps.iter().any(|app| app.level == LevelId::CONTAINER)
     }
 
     /// The rules on thread counts, which also hold after every change at run time.
@@ -189,13 +211,13 @@ impl Hierarchy {
             let cause = format!("{dedicated} dedicated threads are more than its max_threads of {max}");
             return fault(level, "dedicated_threads", cause, format!("lower it to {max}, or raise max_threads"));
         }
-        for (index, (level, held)) in self.levels.iter().zip(self.held_back()).enumerate() {
+        for (level, &held) in self.levels.iter().zip(&self.held_back()) {
             let Level { dedicated, max, .. } = *level;
-            if index == 0 && held > max.into() {
+            if level.parent.is_none() && held > max.into() {
                 let cause = format!("the applications' {held} dedicated threads are more than the container's {max}");
                 return fault(level, "max_threads", cause, format!("raise it to {held} or more, or dedicate fewer"));
             }
-            if index > 0 && held > dedicated.into() {
+            if level.parent.is_some() && held > dedicated.into() {
                 let cause = format!("the groups' {held} dedicated threads are more than the application's {dedicated}");
                 return fault(
                     level,
@@ -204,7 +226,7 @@ impl Hierarchy {
                     format!("raise it to {held}, or dedicate fewer to groups"),
                 );
             }
-            if index > 0 && held == u64::from(max) {
+            if level.parent.is_some() && held == u64::from(max) {
                 let cause = format!("the groups' {held} dedicated threads leave the application no shared thread");
                 return fault(
                     level,
@@ -218,8 +240,7 @@ impl Hierarchy {
     }
 
     fn warn(&self, server: &str, warnings: &mut Vec<Warning>) {
-        for level in &self.levels[1..] {
-            let parent = &self.levels[level.parent];
+        for (level, parent) in self.levels.iter().filter_map(|level| Some((level, &self.levels[level.parent?]))) {
             if level.max > parent.max {
                 let message = format!(
                     "{server}{} may have {} threads, but {server}{} above it has only {}. Lower the first or raise the second.",
@@ -228,17 +249,17 @@ impl Hierarchy {
                 warnings.push(Warning::new(Code::MaxAboveParent, message));
             }
         }
-        let max = self.levels[0].max;
-        if self.held_back()[0] == u64::from(max) {
+        let max = self.container().max;
+        if self.held_back()[LevelId::CONTAINER] == u64::from(max) {
             let message = format!(
                 "All {max} threads of {server} are dedicated, so no application can run more than its dedicated threads, \
                  and one without any runs nothing. Raise {}.max_threads to leave shared threads.",
-                self.levels[0].path
+                self.container().path
             );
             warnings.push(Warning::new(Code::NoSharedThreads, message));
         }
-        let queues = self.levels[usize::from(!self.uses_default_queue())..].iter();
-        let capacity: Option<u64> = queues.map(|level| level.queue.0.map(u64::from)).sum();
+        let queues = self.levels.iter().skip(usize::from(!self.uses_default_queue()));
+        let capacity: Option<u64> = queues.map(|level| level.queue.capacity.0.map(u64::from)).sum();
         let inside = capacity.map(|capacity| capacity + u64::from(max));
         if let Some(connections) = self.max_connections.filter(|&most| inside.is_none_or(|inside| inside > most.into()))
         {

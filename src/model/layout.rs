@@ -1,7 +1,7 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
-use super::{Hierarchy, Model};
-use crate::warning::Warning;
+use super::{Hierarchy, InstanceId, LevelId, Model};
+use crate::{units::IdVec, warning::Warning};
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -93,11 +93,11 @@ pub(crate) struct PoolLayout {
 
 impl Model {
     pub fn layout(&self) -> Layout {
-        let name_of = |instance: usize| self.fleet.instances[instance].name.clone();
+        let name_of = |instance: InstanceId| self.fleet.instances[instance].name.clone();
         let mut layout =
             Layout { assumptions: self.assumptions(), warnings: self.warnings.clone(), ..Layout::default() };
         for (server, hierarchy) in self.fleet.servers.iter().zip(&self.hierarchies) {
-            let instances: Vec<String> = server.instances.clone().map(name_of).collect();
+            let instances: Vec<String> = server.instances.iter().map(name_of).collect();
             let mut entry =
                 ServerLayout { name: server.name.clone(), instances, cores: server.cores, ..Default::default() };
             if let Some(hierarchy) = hierarchy {
@@ -106,7 +106,7 @@ impl Model {
                     let names = hierarchy.levels.iter().map(|level| format!("{instance}{}", level.suffix));
                     layout.limits.extend(names.zip(levels.iter().copied()));
                 }
-                (entry.container, entry.apps) = (Some(levels[0]), hierarchy.app_layouts(&levels));
+                (entry.container, entry.apps) = (Some(levels[LevelId::CONTAINER]), hierarchy.app_layouts(&levels));
                 (entry.max_connections, entry.backlog) = (hierarchy.max_connections, hierarchy.backlog.0);
             }
             layout.servers.push(entry);
@@ -115,7 +115,7 @@ impl Model {
             name: queue.name.clone(),
             beans: queue.beans.clone(),
             members: queue.sharers.iter().map(|sharer| name_of(sharer.instance)).collect(),
-            threads: queue.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum)),
+            threads: queue.threads(),
             queue: queue.capacity.0,
             member_threads: queue.sharers.iter().map(|sharer| sharer.threads).collect(),
             alias: queue.alias,
@@ -124,36 +124,37 @@ impl Model {
             name: pool.name.clone(),
             size: pool.size,
             queue: pool.capacity.0,
-            global: pool.by_instance.is_empty() && !pool.limits.is_empty(),
-            limits: pool.limits.clone().map(|limit| self.limits.all[limit as usize].name.clone()).collect(),
+            global: pool.is_global(),
+            limits:
+                pool.copies.iter().map(|copy| self.limits.all[self.limits.pool_copies[copy]].name.clone()).collect(),
         }));
         layout
     }
 }
 
 impl Hierarchy {
-    fn level_layouts(&self) -> Vec<LevelLayout> {
+    fn level_layouts(&self) -> IdVec<LevelId, LevelLayout> {
         // Validation keeps these within each level's maximum.
-        let held: Vec<u32> = self.held_back().into_iter().map(|threads| threads as u32).collect();
-        let mut layouts: Vec<LevelLayout> = Vec::new();
-        for (index, level) in self.levels.iter().enumerate() {
-            let from_above =
-                layouts.get(level.parent).map(|above| above.effective_threads - held[level.parent] + level.dedicated);
+        let held = self.held_back().map(|&threads| threads as u32);
+        let mut layouts: IdVec<LevelId, LevelLayout> = IdVec::default();
+        for (id, level) in self.levels.with_ids() {
+            let from_above = level.parent.map(|above| layouts[above].effective_threads - held[above] + level.dedicated);
+            let is_group = level.parent.is_some_and(|above| above != LevelId::CONTAINER);
             layouts.push(LevelLayout {
                 max_threads: level.max,
                 effective_threads: level.max.min(from_above.unwrap_or(level.max)),
                 dedicated_threads: level.dedicated,
-                shared_threads: level.max - if level.parent == 0 { held[index] } else { level.dedicated },
-                queue: level.queue.0,
+                shared_threads: level.max - if is_group { level.dedicated } else { held[id] },
+                queue: level.queue.capacity.0,
             });
         }
         layouts
     }
 
-    fn app_layouts(&self, levels: &[LevelLayout]) -> Vec<AppLayout> {
+    fn app_layouts(&self, levels: &IdVec<LevelId, LevelLayout>) -> Vec<AppLayout> {
         let listed = self.apps.iter().filter(|app| !app.name.is_empty());
         let layouts = listed.map(|app| {
-            let mut groups: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+            let mut groups: BTreeMap<LevelId, Vec<String>> = BTreeMap::new();
             app.patterns
                 .iter()
                 .for_each(|(pattern, &level)| groups.entry(level).or_default().push(pattern.to_string()));
@@ -164,7 +165,7 @@ impl Hierarchy {
             AppLayout {
                 name: app.name.clone(),
                 context: if app.context.is_empty() { "/".into() } else { app.context.clone() },
-                limits: (app.level > 0).then(|| levels[app.level]),
+                limits: (app.level != LevelId::CONTAINER).then(|| levels[app.level]),
                 groups: groups.collect(),
             }
         });

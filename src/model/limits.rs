@@ -1,23 +1,16 @@
 //! Every limit that is measured, and the parts into which a request's time is divided.
 
-use super::{Fleet, Hierarchy, NONE, Program, ScheduleQueue, program::Usage};
+use super::{
+    Covers, Fleet, Hierarchies, InstanceId, LevelId, LimitId, PartId, PoolCopyId, PoolId, QueueId, QueuePolicy,
+    ScheduleQueue, ServerId, Timeouts, fleet::check_count,
+};
 use crate::{
     scenario::{Fault, Spec, spec::Scope},
-    units::QueueSize,
+    units::{Id, IdRange, IdVec, QueueSize},
 };
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-
-/// Each costs memory in every replication.
-const MAX_LIMITS: usize = 200_000;
-
-pub(super) fn check_count(path: &str, limits: usize) -> Result<(), Fault> {
-    if limits > MAX_LIMITS {
-        let cause = format!("over all instances, this passes the limit of {MAX_LIMITS} queues, beans and pools");
-        return Err(Fault::new(path, cause, "simulate a part of the fleet, with its part of the load"));
-    }
-    Ok(())
-}
+use std::collections::BTreeSet;
 
 /// What a request can be doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,24 +24,55 @@ pub(crate) enum Activity {
     Backoff,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Limits {
-    /// Each container's levels and its connections; then schedule queues, pools and CPUs.
-    pub all: Vec<Limit>,
+    pub all: IdVec<LimitId, Limit>,
+    /// Each part's activity and place, in the order of their ids.
     pub parts: IndexSet<(Activity, String)>,
-    /// For each instance, its container's first limit.
-    pub containers: Vec<u32>,
-    pub first_queue: u32,
-    pub pools: Vec<Pool>,
-    /// For each instance, its CPU's limit, or `NONE` where no step shares one.
-    pub cpus: Vec<u32>,
+    pub containers: IdVec<InstanceId, Option<ContainerLimits>>,
+    pub queues: IdVec<QueueId, LimitId>,
+    pub pools: IdVec<PoolId, Pool>,
+    pub pool_copies: IdVec<PoolCopyId, LimitId>,
+    /// `None` where the instance's CPU is unlimited, or no step uses it.
+    pub cpus: IdVec<InstanceId, Option<LimitId>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Limit {
     pub name: String,
+    pub kind: LimitKind,
+    /// The threads, connections, slots or cores at the start of the run.
+    pub max: u32,
+    pub queue: QueuePolicy,
     /// The part for time spent waiting here, which a server's instances have in common.
-    pub part: u32,
+    pub part: PartId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LimitKind {
+    Threads {
+        instance: InstanceId,
+        level: LevelId,
+    },
+    /// `max_connections`, whose queue is the backlog.
+    Connections {
+        instance: InstanceId,
+    },
+    ScheduleQueue(QueueId),
+    Pool {
+        pool: PoolId,
+        copy: PoolCopyId,
+    },
+    Cpu {
+        instance: InstanceId,
+    },
+}
+
+/// The limits of one instance's Web container.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ContainerLimits {
+    pub levels: IdVec<LevelId, LimitId>,
+    pub connections: Option<LimitId>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -56,115 +80,145 @@ pub(crate) struct Pool {
     pub name: String,
     pub size: u32,
     pub capacity: QueueSize,
-    /// An index into `Program::timeouts`.
-    pub timeout: Option<u32>,
-    /// The limits of its copies: one for each instance that uses it, or one in all.
-    pub limits: std::ops::Range<u32>,
-    /// For each instance, the limit of its copy. Empty for a global pool.
-    pub by_instance: Vec<u32>,
+    /// One for each instance that uses it, or one in all.
+    pub copies: IdRange<PoolCopyId>,
+    /// `None` for a global pool.
+    by_instance: Option<IdVec<InstanceId, Option<PoolCopyId>>>,
+}
+
+impl Pool {
+    pub fn is_global(&self) -> bool {
+        self.by_instance.is_none()
+    }
+
+    /// The copy that a step on `instance` uses.
+    #[inline]
+    pub fn copy_for(&self, instance: Option<InstanceId>) -> PoolCopyId {
+        let Some(by_instance) = &self.by_instance else { return self.copies.first };
+        instance.and_then(|instance| by_instance[instance]).expect("every instance that can run the step has a copy")
+    }
+}
+
+/// The servers on which steps need a CPU, and each pool.
+pub(super) struct Usage {
+    pub cpus: BTreeSet<ServerId>,
+    pub pools: IdVec<PoolId, BTreeSet<ServerId>>,
 }
 
 impl Limits {
-    pub const DELAY: u32 = 0;
-    pub const CPU: u32 = 1;
-    pub const BACKOFF: u32 = 2;
-
     pub(super) fn new(
         fleet: &Fleet,
-        hierarchies: &[Option<Hierarchy>],
-        queues: &[ScheduleQueue],
+        hierarchies: &Hierarchies,
+        queues: &IdVec<QueueId, ScheduleQueue>,
     ) -> Result<Self, Fault> {
-        let parts =
-            [Activity::Delay, Activity::Cpu, Activity::Backoff].map(|activity| (activity, String::new())).into();
-        let mut limits = Self {
-            all: Vec::new(),
-            parts,
-            containers: Vec::new(),
-            first_queue: 0,
-            pools: Vec::new(),
-            cpus: Vec::new(),
-        };
-        for instance in &fleet.instances {
-            limits.containers.push(limits.all.len() as u32);
-            let Some(hierarchy) = &hierarchies[instance.server] else { continue };
-            let connections = hierarchy.max_connections.map(|_| "#connections");
-            for suffix in hierarchy.levels.iter().map(|level| level.suffix.as_str()).chain(connections) {
-                limits.add(instance.name.clone() + suffix, fleet.servers[instance.server].name.clone() + suffix);
-            }
-            check_count(&hierarchy.levels[0].path, limits.all.len())?;
+        // In the order of the constants of `PartId`.
+        let parts = [Activity::Delay, Activity::Cpu, Activity::Backoff].map(|activity| (activity, String::new()));
+        let mut limits = Self { parts: parts.into(), ..Self::default() };
+        for (instance, own) in fleet.instances.with_ids() {
+            let Some(hierarchy) = &hierarchies[own.server] else {
+                limits.containers.push(None);
+                continue;
+            };
+            let names = |suffix: &str| [&own.name, &fleet.servers[own.server].name].map(|name| name.clone() + suffix);
+            let levels = hierarchy.levels.with_ids().map(|(level, own)| {
+                limits.add(names(&own.suffix), LimitKind::Threads { instance, level }, own.max, own.queue)
+            });
+            let levels = levels.collect();
+            let backlog = QueuePolicy::with_capacity(hierarchy.backlog);
+            let connections = hierarchy
+                .max_connections
+                .map(|max| limits.add(names("#connections"), LimitKind::Connections { instance }, max, backlog));
+            limits.containers.push(Some(ContainerLimits { levels, connections }));
+            check_count(&hierarchy.container().path, limits.all.len())?;
         }
-        limits.first_queue = limits.all.len() as u32;
-        for queue in queues {
-            limits.add(queue.name.clone(), queue.group.clone());
+        for (id, queue) in queues.with_ids() {
+            let (names, policy) =
+                ([queue.name.clone(), queue.group.clone()], QueuePolicy::with_capacity(queue.capacity));
+            let limit = limits.add(names, LimitKind::ScheduleQueue(id), queue.threads(), policy);
+            limits.queues.push(limit);
         }
         Ok(limits)
     }
 
-    fn add(&mut self, name: String, group: String) -> u32 {
+    /// `group` is the name without the instance's number.
+    fn add(&mut self, [name, group]: [String; 2], kind: LimitKind, max: u32, queue: QueuePolicy) -> LimitId {
         let part = self.part(Activity::Wait, group);
-        self.all.push(Limit { name, part });
-        self.all.len() as u32 - 1
+        self.all.push(Limit { name, kind, max, queue, part })
     }
 
-    pub(super) fn part(&mut self, activity: Activity, place: String) -> u32 {
-        self.parts.insert_full((activity, place)).0 as u32
+    pub(super) fn part(&mut self, activity: Activity, place: String) -> PartId {
+        PartId::new(self.parts.insert_full((activity, place)).0)
     }
 
-    /// Adds pools and CPUs on the instances whose steps use them.
-    pub(super) fn add_resources(
+    /// Adds each pool on the instances whose steps use it.
+    pub(super) fn add_pools(
         &mut self,
         spec: &Spec,
         fleet: &Fleet,
         usage: &Usage,
-        program: &mut Program,
+        timeouts: &mut Timeouts,
     ) -> Result<(), Fault> {
         let mut table_cells = 0;
-        for ((name, pool), servers) in spec.pools.iter().zip(&usage.pools) {
-            let path = format!("pools.{name}");
-            let first = self.all.len() as u32;
-            let mut by_instance = Vec::new();
-            if pool.scope == Scope::Global {
-                self.add(name.clone(), name.clone());
-            } else if !servers.is_empty() {
-                by_instance = vec![NONE; fleet.instances.len()];
-                for instance in servers.iter().flat_map(|&server| fleet.servers[server].instances.clone()) {
-                    by_instance[instance] =
-                        self.add(format!("{name}@{}", fleet.instances[instance].name), name.clone());
-                }
-            }
-            table_cells += by_instance.len();
-            check_count(&path, self.all.len().max(table_cells / 100))?;
-            let timeout = program.timeout(&path, pool.timeout, true)?;
-            let limits = first..self.all.len() as u32;
-            self.pools.push(Pool {
-                name: name.clone(),
-                size: pool.size.0,
-                capacity: pool.queue,
-                timeout,
-                limits,
-                by_instance,
-            });
-        }
-        for instance in &fleet.instances {
-            let server = &fleet.servers[instance.server];
-            let is_shared = server.cores.is_some() && usage.cpus.contains(&instance.server);
-            let limit = if is_shared {
-                self.add(format!("cpu@{}", instance.name), format!("cpu@{}", server.name))
-            } else {
-                NONE
+        for ((name, written), (pool, servers)) in spec.pools.iter().zip(usage.pools.with_ids()) {
+            let (path, size, first) = (format!("pools.{name}"), written.size.0, self.pool_copies.next_id());
+            let timeout = timeouts.add(&path, written.timeout, Covers::Wait)?;
+            let queue = QueuePolicy { capacity: written.queue, timeout };
+            let mut add_copy = |own_name: String| {
+                let kind = LimitKind::Pool { pool, copy: self.pool_copies.next_id() };
+                let limit = self.add([own_name, name.clone()], kind, size, queue);
+                self.pool_copies.push(limit)
             };
-            self.cpus.push(limit);
+            let by_instance = match written.scope {
+                Scope::Global => {
+                    add_copy(name.clone());
+                    None
+                }
+                Scope::Instance if servers.is_empty() => Some(IdVec::default()),
+                Scope::Instance => Some(fleet.instances.map(|instance| {
+                    servers.contains(&instance.server).then(|| add_copy(format!("{name}@{}", instance.name)))
+                })),
+            };
+            // A cell of `by_instance` takes about a hundredth of the memory of a limit.
+            table_cells += by_instance.as_ref().map_or(0, |cells| cells.len());
+            check_count(&path, self.all.len().max(table_cells / 100))?;
+            let copies = IdRange::new(first, self.pool_copies.len() - first.index());
+            self.pools.push(Pool { name: name.clone(), size, capacity: written.queue, copies, by_instance });
         }
         Ok(())
     }
 
+    /// Adds a CPU on each instance that has `cores` and steps that use them.
+    pub(super) fn add_cpus(&mut self, fleet: &Fleet, usage: &Usage) {
+        for (instance, own) in fleet.instances.with_ids() {
+            let server = &fleet.servers[own.server];
+            let limit = server.cores.filter(|_| usage.cpus.contains(&own.server)).map(|cores| {
+                let names = [&own.name, &server.name].map(|name| format!("cpu@{name}"));
+                self.add(names, LimitKind::Cpu { instance }, cores, QueuePolicy::with_capacity(QueueSize(None)))
+            });
+            self.cpus.push(limit);
+        }
+    }
+
     /// A limit's name without its instance number.
-    pub fn group_of(&self, limit: usize) -> &str {
-        &self.parts[self.all[limit].part as usize].1
+    pub fn group_of(&self, limit: &Limit) -> &str {
+        &self.parts[limit.part.index()].1
+    }
+
+    /// For a level or the connections of a Web container, the limit of the container itself. Otherwise `limit`.
+    pub fn container_of(&self, limit: LimitId) -> LimitId {
+        let (LimitKind::Threads { instance, .. } | LimitKind::Connections { instance }) = self.all[limit].kind else {
+            return limit;
+        };
+        self.containers[instance].as_ref().map_or(limit, |container| container.levels[LevelId::CONTAINER])
+    }
+
+    /// The limit that is named when a request ends while it waits at `limit`. A backlog counts as its container.
+    pub fn blamed_for(&self, limit: LimitId) -> LimitId {
+        if matches!(self.all[limit].kind, LimitKind::Connections { .. }) { self.container_of(limit) } else { limit }
     }
 
     /// Whether anything makes more threads cost more: a shared CPU, or a pool in use.
     pub fn has_resources(&self) -> bool {
-        self.cpus.iter().any(|&cpu| cpu != NONE) || self.pools.iter().any(|pool| !pool.limits.is_empty())
+        self.all.iter().any(|limit| matches!(limit.kind, LimitKind::Pool { .. } | LimitKind::Cpu { .. }))
     }
 }

@@ -1,4 +1,4 @@
-//! A scenario, validated and resolved to indexes, ready for the engine.
+//! A scenario, validated and resolved to ids, ready for the engine.
 
 mod assumptions;
 mod changes;
@@ -6,9 +6,13 @@ mod events;
 mod finder;
 mod fleet;
 mod hierarchy;
+mod ids;
 mod keys;
 pub(crate) mod layout;
 mod limits;
+mod parameters;
+mod pattern;
+mod policy;
 mod profile;
 mod program;
 mod routing;
@@ -16,14 +20,17 @@ mod sharing;
 mod slo;
 mod traffic;
 
-pub(crate) use changes::{LevelField, Parameter};
 pub(crate) use events::{Action, Event, When};
+pub(crate) use finder::{BeanTarget, Target};
 pub(crate) use fleet::Fleet;
-pub(crate) use hierarchy::{App, Hierarchy, Level};
+pub(crate) use hierarchy::{App, Hierarchies, Hierarchy, Level};
+pub(crate) use ids::*;
 pub(crate) use layout::Layout;
-pub(crate) use limits::{Activity, Limits};
+pub(crate) use limits::{Activity, Limit, LimitKind, Limits};
+pub(crate) use parameters::Parameter;
+pub(crate) use policy::{CallPolicy, Covers, QueuePolicy, Timeout, Timeouts};
 pub(crate) use profile::Profile;
-pub(crate) use program::{Call, CallPolicy, Instruction, Program, Target, Timeout};
+pub(crate) use program::{Call, Instruction, Program};
 pub(crate) use routing::{Route, Routing};
 pub(crate) use sharing::ScheduleQueue;
 pub(crate) use slo::{Metric, Slo};
@@ -35,18 +42,15 @@ use crate::{
         Fault, Scenario, Spec,
         spec::{Balancer, DomainPolicy},
     },
-    units::{Span, Time},
+    units::{IdVec, Span, Time},
     warning::Warning,
 };
 use std::collections::BTreeMap;
 
-/// Stands for "no such index" where an `Option` would make a hot record larger.
-pub(crate) const NONE: u32 = u32::MAX;
-
 /// The most requests that one command may be expected to simulate.
 pub(crate) const MAX_REQUESTS: f64 = 1e12;
 
-/// Each has histograms in every replication under way.
+/// Each type has histograms in every replication under way.
 const MAX_REQUEST_TYPES: usize = 20_000;
 
 /// Everything that a replication needs, shared by all of them.
@@ -54,20 +58,19 @@ const MAX_REQUEST_TYPES: usize = 20_000;
 pub(crate) struct Model {
     pub plan: Plan,
     pub fleet: Fleet,
-    /// Each server's Web container, if it has one.
-    pub hierarchies: Vec<Option<Hierarchy>>,
+    pub hierarchies: Hierarchies,
     pub balancer: Balancer,
     pub routing: Routing,
-    pub queues: Vec<ScheduleQueue>,
+    pub queues: IdVec<QueueId, ScheduleQueue>,
     pub domain_policy: DomainPolicy,
     pub load_interval: Span,
     pub program: Program,
     pub limits: Limits,
     pub request_names: Vec<String>,
-    pub sources: Vec<Source>,
-    pub flows: Vec<Flow>,
+    pub sources: IdVec<SourceId, Source>,
+    pub flows: IdVec<FlowId, Flow>,
     pub event_names: Vec<String>,
-    pub events: Vec<Event>,
+    pub events: IdVec<EventId, Event>,
     pub slos: Vec<Slo>,
     pub warnings: Vec<Warning>,
 }
@@ -113,18 +116,19 @@ impl Model {
         let mut warnings = scenario.warnings().to_vec();
         let fleet = Fleet::build(&spec)?;
         let hierarchies = spec.servers.iter().map(|(name, server)| Hierarchy::build(name, server, &mut warnings));
-        let hierarchies = hierarchies.collect::<Result<Vec<_>, _>>()?;
+        let hierarchies = hierarchies.collect::<Result<Hierarchies, _>>()?;
         let queues = sharing::derive(&spec, &fleet, &mut warnings)?;
         let mut routing = Routing::new(&fleet, &hierarchies);
         let mut limits = Limits::new(&fleet, &hierarchies, &queues)?;
         let mut compiler = program::Compiler::new(&spec, &fleet, &hierarchies, &queues, &mut routing, &mut limits);
         let entries = compiler.requests()?;
         let (mut program, usage) = compiler.finish();
-        limits.add_resources(&spec, &fleet, &usage, &mut program)?;
+        limits.add_pools(&spec, &fleet, &usage, &mut program.timeouts)?;
+        limits.add_cpus(&fleet, &usage);
 
         let traces = traffic::load_traces(scenario, &spec).map_err(Refusal::Error)?;
         let plan = Plan::build(&spec, &traces)?;
-        let (sources, flows) = traffic::compile(&spec, &plan, &traces, &entries, &mut program, &mut warnings)?;
+        let (sources, flows) = traffic::compile(&spec, &plan, &traces, &entries, &mut program.timeouts, &mut warnings)?;
         let mut model = Self {
             plan,
             fleet,
@@ -140,11 +144,12 @@ impl Model {
             sources,
             flows,
             event_names: spec.events.keys().cloned().collect(),
-            events: Vec::new(),
+            events: IdVec::default(),
             slos: slo::compile(&spec)?,
             warnings: Vec::new(),
         };
         model.events = events::compile(&spec, &model, &mut warnings)?;
+        changes::check_sequence(&model)?;
         model.warnings = warnings;
         Ok(model)
     }
@@ -167,7 +172,7 @@ impl Model {
     }
 
     /// The container of an instance, if it has one.
-    pub fn hierarchy_of(&self, instance: usize) -> Option<&Hierarchy> {
+    pub fn hierarchy_of(&self, instance: InstanceId) -> Option<&Hierarchy> {
         self.hierarchies[self.fleet.instances[instance].server].as_ref()
     }
 }

@@ -1,12 +1,19 @@
 //! Requests' trees of steps, compiled to flat instructions.
 
-use super::{Activity, Fleet, Hierarchy, Limits, Routing, ScheduleQueue, finder::Finder, fleet::Named, keys};
+use super::{
+    Activity, Address, CallPolicy, ChoiceId, Covers, Fleet, Hierarchies, Limits, PartId, PoolId, QueueId, RouteId,
+    Routing, ScheduleQueue, ServerId, Timeouts,
+    finder::{BeanTarget, Finder, Target},
+    fleet::Named,
+    keys,
+    limits::Usage,
+};
 use crate::{
     scenario::{
         Fault, Spec,
-        spec::{Retry, Scope, Step},
+        spec::{Scope, Step},
     },
-    units::{Distribution, Span, hash},
+    units::{Distribution, Id, IdVec, hash},
 };
 use indexmap::IndexSet;
 use std::collections::BTreeSet;
@@ -15,13 +22,13 @@ const MAX_DEPTH: usize = 16;
 /// For one request, with every repetition and every attempt taken.
 const MAX_STEPS: f64 = 1e7;
 
-/// A salt names its step, so that each step's draws are its own whatever else the request does.
+/// A `salt` is a hash of the step's path. It gives each step its own random draws, whatever else the request does.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Instruction {
     Delay {
         time: Distribution,
         salt: u64,
-        part: u32,
+        part: PartId,
     },
     Cpu {
         time: Distribution,
@@ -30,21 +37,24 @@ pub(crate) enum Instruction {
     /// The delay that the request's row in a trace gives.
     Replay,
     Acquire {
-        pool: u32,
+        pool: PoolId,
     },
     Release,
     /// The callee's instructions follow, up to their own `End`.
     Call(Box<Call>),
+    /// Goes on with this probability, and else jumps.
     Maybe {
         probability: f64,
         salt: u64,
-        otherwise: u32,
+        otherwise: Address,
     },
+    /// Begins a loop.
     Repeat {
         times: u32,
     },
+    /// Jumps back to the start of the loop, while repetitions are left.
     Again {
-        from: u32,
+        from: Address,
     },
     End,
 }
@@ -55,87 +65,52 @@ pub(crate) struct Call {
     pub policy: CallPolicy,
     pub salt: u64,
     /// Where the caller goes on.
-    pub next: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Target {
-    Route(u32),
-    Queue(u32),
-    /// One of `Program::choices`, picked at random: queues without an alias.
-    AnyInstance(u32),
-    /// One of `Program::choices`, picked by the domain's policy: aliased queues on several daemons.
-    AnyDaemon(u32),
-}
-
-/// How a client or a caller treats slow and bad outcomes.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct CallPolicy {
-    /// An index into `Program::timeouts`.
-    pub timeout: Option<u32>,
-    pub retry: Option<Retry>,
-}
-
-/// Waits with the same timeout expire in the order in which they began, so each length has one list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Timeout {
-    pub after: Span,
-    /// Whether it covers a wait for a pool, as opposed to an attempt.
-    pub of_pool: bool,
+    pub next: Address,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Program {
-    pub instructions: Vec<Instruction>,
-    pub choices: IndexSet<Vec<u32>>,
-    pub timeouts: IndexSet<Timeout>,
+    pub instructions: IdVec<Address, Instruction>,
+    pub choices: IndexSet<Vec<QueueId>>,
+    pub timeouts: Timeouts,
 }
 
 impl Program {
     /// Where a request begins whose steps a trace replaces.
-    pub const REPLAY: u32 = 0;
+    pub const REPLAY: Address = Address::at(0);
+
+    #[inline]
+    pub fn candidates(&self, choice: ChoiceId) -> &[QueueId] {
+        &self.choices[choice.index()]
+    }
 
     /// Whether any call has several daemons to choose from.
     pub fn spans_daemons(&self) -> bool {
         self.instructions
             .iter()
-            .any(|step| matches!(step, Instruction::Call(call) if matches!(call.target, Target::AnyDaemon(_))))
-    }
-
-    /// The index of the timeout in the table at `path`, if it has one.
-    pub(super) fn timeout(&mut self, path: &str, after: Option<Span>, of_pool: bool) -> Result<Option<u32>, Fault> {
-        if after == Some(Span::ZERO) {
-            let fix = "write a longer one, or leave the key out to wait for ever";
-            return Err(Fault::new(format!("{path}.timeout"), "a timeout of zero leaves no time at all", fix));
-        }
-        Ok(after.map(|after| self.timeouts.insert_full(Timeout { after, of_pool }).0 as u32))
+            .any(|step| matches!(step, Instruction::Call(call) if matches!(call.target, Target::Bean(BeanTarget::AnyDaemon(_)))))
     }
 }
 
 /// Where a request type begins.
 pub(super) struct Entry {
-    pub start: u32,
-    pub route: Option<u32>,
+    pub start: Address,
+    pub route: Option<RouteId>,
     /// Without steps, only a trace's `service_ms` can give it work.
     pub has_steps: bool,
     /// Its mean time with nothing in its way, in nanoseconds.
     pub mean_time: f64,
 }
 
-/// The servers on which steps need a CPU, and each pool.
-pub(super) struct Usage {
-    pub cpus: BTreeSet<usize>,
-    pub pools: Vec<BTreeSet<usize>>,
-}
-
 /// What surrounds a step.
 #[derive(Clone, Copy)]
 struct Context<'a> {
     /// The servers that it can run on; none for a client.
-    servers: &'a [usize],
+    servers: &'a [ServerId],
     depth: usize,
     /// The part that its delays count towards.
-    delay_part: u32,
+    delay_part: PartId,
+    /// How often one request can take the step at most, and how often on average.
     max_times: f64,
     mean_times: f64,
 }
@@ -143,7 +118,7 @@ struct Context<'a> {
 pub(super) struct Compiler<'a> {
     spec: &'a Spec,
     fleet: &'a Fleet,
-    hierarchies: &'a [Option<Hierarchy>],
+    hierarchies: &'a Hierarchies,
     routing: &'a mut Routing,
     limits: &'a mut Limits,
     finder: Finder<'a>,
@@ -159,14 +134,14 @@ impl<'a> Compiler<'a> {
     pub fn new(
         spec: &'a Spec,
         fleet: &'a Fleet,
-        hierarchies: &'a [Option<Hierarchy>],
-        queues: &'a [ScheduleQueue],
+        hierarchies: &'a Hierarchies,
+        queues: &'a IdVec<QueueId, ScheduleQueue>,
         routing: &'a mut Routing,
         limits: &'a mut Limits,
     ) -> Self {
-        let instructions = vec![Instruction::Replay, Instruction::End];
-        let program = Program { instructions, choices: IndexSet::new(), timeouts: IndexSet::new() };
-        let usage = Usage { cpus: BTreeSet::new(), pools: vec![BTreeSet::new(); spec.pools.len()] };
+        let instructions = IdVec::from_iter([Instruction::Replay, Instruction::End]);
+        let program = Program { instructions, choices: IndexSet::new(), timeouts: Timeouts::default() };
+        let usage = Usage { cpus: BTreeSet::new(), pools: spec.pools.keys().map(|_| BTreeSet::new()).collect() };
         let finder = Finder::new(fleet, queues);
         let (prefix_length, max_steps, mean_time) = (0, 0.0, 0.0);
         Self { spec, fleet, hierarchies, routing, limits, finder, program, usage, prefix_length, max_steps, mean_time }
@@ -186,7 +161,7 @@ impl<'a> Compiler<'a> {
             let (route, servers) = routed.transpose()?.unzip();
             let servers = servers.unwrap_or_default();
             let context =
-                Context { servers: &servers, depth: 1, delay_part: Limits::DELAY, max_times: 1.0, mean_times: 1.0 };
+                Context { servers: &servers, depth: 1, delay_part: PartId::DELAY, max_times: 1.0, mean_times: 1.0 };
             let start = self.here();
             self.body(&path, request.service.as_ref(), request.steps.as_deref(), context)?;
             self.push(Instruction::End);
@@ -196,13 +171,12 @@ impl<'a> Compiler<'a> {
         Ok(entries)
     }
 
-    fn here(&self) -> u32 {
-        self.program.instructions.len() as u32
+    fn here(&self) -> Address {
+        self.program.instructions.next_id()
     }
 
-    fn push(&mut self, instruction: Instruction) -> usize {
-        self.program.instructions.push(instruction);
-        self.program.instructions.len() - 1
+    fn push(&mut self, instruction: Instruction) -> Address {
+        self.program.instructions.push(instruction)
     }
 
     /// From the step's place in its request, so that other request types cannot change its draws.
@@ -255,7 +229,7 @@ impl<'a> Compiler<'a> {
             let cause = "with every repeat and retry, one request passes the limit of 10 million steps";
             return Err(Fault::new(path, cause, "lower repeat or attempts"));
         }
-        let from = (times > 1).then(|| self.push(Instruction::Repeat { times }) as u32 + 1);
+        let from = (times > 1).then(|| self.push(Instruction::Repeat { times }).next());
         let maybe = (probability < 1.0).then(|| self.push(Instruction::End));
         self.action(path, step, context)?;
         if let Some(at) = maybe {
@@ -291,7 +265,7 @@ impl<'a> Compiler<'a> {
                 return outside("pool", "pool of its own", r#", or give the pool scope = "global""#);
             }
             self.usage.pools[pool].extend(context.servers);
-            self.push(Instruction::Acquire { pool: pool as u32 });
+            self.push(Instruction::Acquire { pool });
             let delay_part = self.limits.part(Activity::Delay, name.clone());
             self.body(path, step.service.as_ref(), step.steps.as_deref(), Context { delay_part, ..inner })?;
             self.push(Instruction::Release);
@@ -304,9 +278,12 @@ impl<'a> Compiler<'a> {
                     (Target::Route(route), servers)
                 }
             };
-            let policy = CallPolicy { timeout: self.program.timeout(path, step.timeout, false)?, retry: step.retry };
+            let policy = CallPolicy {
+                timeout: self.program.timeouts.add(path, step.timeout, Covers::Attempt)?,
+                retry: step.retry,
+            };
             let at = self.push(Instruction::End);
-            let callee = Context { servers: &servers, delay_part: Limits::DELAY, ..inner };
+            let callee = Context { servers: &servers, delay_part: PartId::DELAY, ..inner };
             self.body(path, step.service.as_ref(), step.steps.as_deref(), callee)?;
             self.push(Instruction::End);
             let call = Call { target, policy, salt: self.salt(path, "call"), next: self.here() };

@@ -1,13 +1,13 @@
 //! Which deployments share a schedule queue, and why the others do not.
 
-use super::Fleet;
+use super::{DaemonId, Fleet, InstanceId, QueueId, SharerId, fleet::check_count};
 use crate::{
     scenario::{
         Fault, Spec,
         spec::{EjbApp, Schedule},
     },
     text::list,
-    units::QueueSize,
+    units::{IdVec, QueueSize},
     warning::{Code, Warning},
 };
 use indexmap::{IndexMap, IndexSet};
@@ -21,17 +21,17 @@ pub(crate) struct ScheduleQueue {
     /// The same with the server in place of the instance.
     pub group: String,
     pub queue_name: String,
-    pub daemon: usize,
+    pub daemon: DaemonId,
     pub beans: Vec<String>,
     pub alias: bool,
     pub capacity: QueueSize,
     /// By instance, then application.
-    pub sharers: Vec<Sharer>,
+    pub sharers: IdVec<SharerId, Sharer>,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Sharer {
-    pub instance: usize,
+    pub instance: InstanceId,
     pub app: String,
     pub threads: u32,
     pub(super) capacity: QueueSize,
@@ -41,17 +41,21 @@ pub(crate) struct Sharer {
 /// What must be equal for two deployments to share a queue.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Identity {
-    daemon: usize,
+    daemon: DaemonId,
     queue_name: String,
     schedule: Schedule,
     beans: Vec<String>,
     /// Without an alias, a queue belongs to one instance.
-    bound_to: Option<usize>,
+    bound_to: Option<InstanceId>,
 }
 
-pub(super) fn derive(spec: &Spec, fleet: &Fleet, warnings: &mut Vec<Warning>) -> Result<Vec<ScheduleQueue>, Fault> {
-    let mut queues: Vec<ScheduleQueue> = Vec::new();
-    let mut known: BTreeMap<Identity, usize> = BTreeMap::new();
+pub(super) fn derive(
+    spec: &Spec,
+    fleet: &Fleet,
+    warnings: &mut Vec<Warning>,
+) -> Result<IdVec<QueueId, ScheduleQueue>, Fault> {
+    let mut queues: IdVec<QueueId, ScheduleQueue> = IdVec::default();
+    let mut known: BTreeMap<Identity, QueueId> = BTreeMap::new();
     let mut names = IndexSet::new();
     let mut beans_deployed = 0;
     for (server, written) in fleet.servers.iter().zip(spec.servers.values()) {
@@ -59,20 +63,19 @@ pub(super) fn derive(spec: &Spec, fleet: &Fleet, warnings: &mut Vec<Warning>) ->
             let path = format!("servers.{}.ejb_apps.{name}", server.name);
             check_beans(&path, app)?;
             beans_deployed += app.beans.len() * server.instances.len();
-            super::limits::check_count(&path, beans_deployed)?;
+            check_count(&path, beans_deployed)?;
         }
         let Some(daemon) = server.daemon else { continue };
-        for instance in server.instances.clone() {
+        for instance in server.instances.iter() {
             for (app_name, app) in &written.ejb_apps {
                 for (queue_name, beans, threads, capacity) in deployments(app_name, app) {
                     let bound_to = (!app.alias).then_some(instance);
                     let identity = Identity { daemon, queue_name, schedule: app.schedule, beans, bound_to };
-                    let index = *known.entry(identity).or_insert_with_key(|identity| {
-                        queues.push(ScheduleQueue::new(identity.clone(), capacity, fleet, &mut names));
-                        queues.len() - 1
+                    let id = *known.entry(identity).or_insert_with_key(|identity| {
+                        queues.push(ScheduleQueue::new(identity.clone(), capacity, fleet, &mut names))
                     });
                     let sharer = Sharer { instance, app: app_name.clone(), threads, capacity, schedule: app.schedule };
-                    queues[index].sharers.push(sharer);
+                    queues[id].sharers.push(sharer);
                 }
             }
         }
@@ -99,7 +102,7 @@ fn check_beans(path: &str, app: &EjbApp) -> Result<(), Fault> {
     }
 }
 
-/// The queue name, sorted beans, threads and places of each queue that an application asks for.
+/// The queue name, sorted beans, threads and capacity of each queue that an application asks for.
 fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, QueueSize)> {
     let mut beans = app.beans.clone();
     beans.sort();
@@ -117,6 +120,18 @@ fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, Queue
 }
 
 impl ScheduleQueue {
+    /// The sharer whose queue length counts.
+    pub const FIRST_SHARER: SharerId = SharerId::at(0);
+
+    pub fn first_sharer(&self) -> &Sharer {
+        &self.sharers[Self::FIRST_SHARER]
+    }
+
+    /// The threads of all sharers.
+    pub fn threads(&self) -> u32 {
+        self.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum))
+    }
+
     fn new(identity: Identity, capacity: QueueSize, fleet: &Fleet, names: &mut IndexSet<String>) -> Self {
         let Identity { daemon, queue_name, beans, bound_to, .. } = identity;
         let stem = format!("{}/{queue_name}", fleet.daemons[daemon].name);
@@ -127,12 +142,12 @@ impl ScheduleQueue {
         let mut endings = (1..).map(|n| if n == 1 { String::new() } else { format!("#{n}") });
         let ending = endings.find(|ending| names.insert(format!("{name}{ending}"))).unwrap_or_default();
         let (name, group) = (name + &ending, group + &ending);
-        Self { name, group, queue_name, daemon, beans, alias: bound_to.is_none(), capacity, sharers: Vec::new() }
+        Self { name, group, queue_name, daemon, beans, alias: bound_to.is_none(), capacity, sharers: IdVec::default() }
     }
 
     fn warn_of_lengths(&self, fleet: &Fleet, warnings: &mut Vec<Warning>) {
         if let Some(other) = self.sharers.iter().find(|sharer| sharer.capacity != self.capacity) {
-            let [first, second] = [&self.sharers[0], other].map(|sharer| &fleet.instances[sharer.instance].name);
+            let [first, second] = [self.first_sharer(), other].map(|sharer| &fleet.instances[sharer.instance].name);
             let message = format!(
                 "{} has {} waiting places, as {first} gives it, and not the {} of {second}. Give all sharers one length.",
                 self.name, self.capacity, other.capacity
@@ -150,7 +165,7 @@ fn explain_near_misses(queues: &[ScheduleQueue], warnings: &mut Vec<Warning>) {
     };
     let mut alike: IndexMap<_, Vec<&ScheduleQueue>> = IndexMap::new();
     for queue in queues {
-        let by_bean = queue.sharers[0].schedule == Schedule::Bean;
+        let by_bean = queue.first_sharer().schedule == Schedule::Bean;
         alike.entry((queue.daemon, &queue.queue_name, &queue.beans, by_bean)).or_default().push(queue);
     }
     let (mut by_name, mut by_beans) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());

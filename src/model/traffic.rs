@@ -1,15 +1,19 @@
 //! Sources of requests, and the flows that pair each with a request type.
 
-use super::{CallPolicy, Plan, Profile, Program, Refusal, keys, program::Entry};
+use super::{
+    Address, CallPolicy, Covers, FlowId, Plan, Profile, Refusal, RouteId, SourceId, Timeouts, keys, program::Entry,
+};
 use crate::{
     error::{Error, Result},
     scenario::{Fault, Scenario, Spec, spec::Traffic, trace::Trace},
     text::suggest,
-    units::{Distribution, Span, Stream, Time},
+    units::{Distribution, Id, IdVec, Span, Stream, Time, hash},
     warning::{Code, Warning},
 };
 use indexmap::IndexSet;
 use std::{collections::BTreeMap, sync::Arc};
+
+const MIX: u64 = hash(b"mix");
 
 /// By the name of their traffic.
 pub(super) type Traces = BTreeMap<String, Arc<Trace>>;
@@ -19,7 +23,7 @@ pub(crate) struct Source {
     pub name: String,
     pub arrivals: Arrivals,
     /// Running totals of the weights, up to 1, each with its flow.
-    mix: Vec<(f64, u32)>,
+    mix: Vec<(f64, FlowId)>,
     /// Requests in one replication; for users, if they never had to wait.
     pub expected: f64,
     /// Of the gaps between open arrivals; otherwise 1.
@@ -40,18 +44,19 @@ pub(crate) enum Arrivals {
     /// With the flow of each request type that the trace names.
     Trace {
         trace: Arc<Trace>,
-        flows: Vec<u32>,
+        flows: Vec<FlowId>,
     },
 }
 
 /// The requests of one type from one source.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Flow {
-    pub source: u32,
-    pub request: u32,
+    pub source: SourceId,
+    /// An index into `Model::request_names`.
+    pub request: usize,
     /// The first instruction.
-    pub start: u32,
-    pub route: Option<u32>,
+    pub start: Address,
+    pub route: Option<RouteId>,
     pub policy: CallPolicy,
     /// From 0, the most urgent.
     pub priority: u8,
@@ -59,13 +64,18 @@ pub(crate) struct Flow {
 }
 
 impl Source {
-    /// The flow that `mix` picks.
+    /// The stream from which the streams of its requests come.
+    pub fn stream(&self, seed: u64, replication: u64) -> Stream {
+        Stream::new(seed, replication, &format!("traffic.{}", self.name))
+    }
+
+    /// The flow that `mix` picks for the request whose stream is `key`.
     #[inline]
-    pub fn pick(&self, stream: Stream) -> u32 {
+    pub fn pick(&self, key: Stream) -> FlowId {
         if let [(_, only)] = self.mix[..] {
             return only;
         }
-        let share = stream.unit();
+        let share = key.salted(MIX).unit();
         self.mix[self.mix.partition_point(|(total, _)| *total <= share).min(self.mix.len() - 1)].1
     }
 }
@@ -85,11 +95,11 @@ pub(super) fn compile(
     plan: &Plan,
     traces: &Traces,
     entries: &[Entry],
-    program: &mut Program,
+    timeouts: &mut Timeouts,
     warnings: &mut Vec<Warning>,
-) -> Result<(Vec<Source>, Vec<Flow>), Refusal> {
+) -> Result<(IdVec<SourceId, Source>, IdVec<FlowId, Flow>), Refusal> {
     let names: Vec<&str> = spec.requests.keys().map(String::as_str).collect();
-    let (mut sources, mut flows) = (Vec::new(), Vec::new());
+    let (mut sources, mut flows) = (IdVec::default(), IdVec::default());
     for (name, traffic) in &spec.traffic {
         let path = format!("traffic.{name}");
         check_keys(&path, traffic)?;
@@ -98,18 +108,18 @@ pub(super) fn compile(
         let weights = if needs_mix || traffic.mix.is_some() { weights(&path, traffic, &names)? } else { Vec::new() };
 
         let mut requests: IndexSet<usize> = weights.iter().map(|(request, _)| *request).collect();
-        let first_flow = flows.len() as u32;
+        let first_flow = flows.len();
         let mut total = 0.0;
-        let running_total = |((_, weight), flow): (&(usize, f64), u32)| {
+        let running_total = |((_, weight), flow): (&(usize, f64), usize)| {
             total += weight;
-            (total, flow)
+            (total, FlowId::new(flow))
         };
         let mix = weights.iter().zip(first_flow..).map(running_total).collect();
         let (arrivals, expected) = if let Some(trace) = trace {
             let flow_of = |(request, location): (&String, &crate::error::Location)| match names
                 .binary_search(&request.as_str())
             {
-                Ok(request) => Ok(first_flow + requests.insert_full(request).0 as u32),
+                Ok(request) => Ok(FlowId::new(first_flow + requests.insert_full(request).0)),
                 Err(_) => Err(Refusal::Error(unknown_in_trace(request, &names).at(location.clone()))),
             };
             let flows = trace.requests.iter().map(flow_of).collect::<Result<_, _>>()?;
@@ -140,7 +150,8 @@ pub(super) fn compile(
             })
             .collect::<IndexSet<_>>()
         });
-        let policy = CallPolicy { timeout: program.timeout(&path, traffic.timeout, false)?, retry: traffic.retry };
+        let policy =
+            CallPolicy { timeout: timeouts.add(&path, traffic.timeout, Covers::Attempt)?, retry: traffic.retry };
         for (index, &request) in requests.iter().enumerate() {
             let Entry { start, route, has_steps, .. } = entries[request];
             let lacks_time = |untimed: &IndexSet<_>| {
@@ -150,7 +161,7 @@ pub(super) fn compile(
                 let fix = r#"add service = "100ms" or steps, or give every row of its trace a service_ms"#;
                 return Err(Fault::new(format!("requests.{}", names[request]), "this request does no work", fix).into());
             }
-            let (source, request) = (sources.len() as u32, request as u32);
+            let source = sources.next_id();
             let (priority, is_closed) =
                 (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
             flows.push(Flow { source, request, start, route, policy, priority, is_closed });

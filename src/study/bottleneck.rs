@@ -3,8 +3,12 @@
 use super::Bottleneck;
 use crate::{
     measure::{Activity, Summary},
-    model::Model,
+    model::{Limit, LimitKind, Model},
+    units::Id,
 };
+
+/// The utilization that one step further from the client counts for.
+const BONUS_FOR_DEPTH: f64 = 0.015;
 
 /// The fullest limit that is full, or at which requests wait or are rejected. A full pool fills the threads that wait for
 /// it, so among limits that are about equally full, the one furthest from the client wins.
@@ -16,25 +20,48 @@ pub(super) fn find(model: &Model, summary: &Summary) -> Option<Bottleneck> {
     if time(true) < 0.005 * time(false) && summary.limits.values().all(|limit| limit.rejected == 0) {
         return None;
     }
-    let limits = &model.limits;
-    let is_felt = |name: &String| {
-        // Requests that the container holds up wait in the queues of its applications and groups.
-        let below = summary.limits.range(format!("{name}/")..format!("{name}0")).map(|(_, limit)| limit);
-        let own = &summary.limits[name];
-        own.utilization.value > Some(0.95) || below.chain([own]).any(|limit| limit.queue_max > 0 || limit.rejected > 0)
+    let is_felt = |limit: &&Limit| {
+        let has_waits =
+            |limit: &Limit| summary.limits[&limit.name].queue_max > 0 || summary.limits[&limit.name].rejected > 0;
+        summary.limits[&limit.name].utilization.value > Some(0.95)
+            || has_waits(limit)
+            || at_or_below(model, limit).any(has_waits)
     };
-    let first_pool = limits.first_queue as usize + model.queues.len();
-    let depth = |index: usize, name: &str| match index {
-        _ if name.starts_with("cpu@") => 5.0,
-        _ if index >= first_pool => 4.0,
-        _ if index >= limits.first_queue as usize => 3.0,
-        _ if name.contains('#') => -1.0,
-        _ => name.matches('/').count() as f64,
-    };
-    let felt = limits.all.iter().map(|limit| &limit.name).enumerate().rev().filter(|(_, name)| is_felt(name));
-    let scored = felt.map(|(index, name)| {
-        let utilization = summary.limits[name].utilization.value.unwrap_or(0.0);
-        (utilization + 0.015 * depth(index, name), Bottleneck { limit: name.clone(), utilization })
+    let scored = model.limits.all.iter().rev().filter(is_felt).map(|limit| {
+        let utilization = summary.limits[&limit.name].utilization.value.unwrap_or(0.0);
+        (
+            utilization + BONUS_FOR_DEPTH * depth(model, limit.kind),
+            Bottleneck { limit: limit.name.clone(), utilization },
+        )
     });
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, bottleneck)| bottleneck)
+}
+
+/// For a level of a container, that level and those within it. The requests that it holds up wait in their queues.
+fn at_or_below<'a>(model: &'a Model, limit: &Limit) -> impl Iterator<Item = &'a Limit> {
+    let found = match limit.kind {
+        LimitKind::Threads { instance, level } => {
+            model.limits.containers[instance].as_ref().zip(model.hierarchy_of(instance)).zip(Some(level))
+        }
+        _ => None,
+    };
+    found.into_iter().flat_map(move |((container, hierarchy), top)| {
+        // The levels within one follow it directly.
+        let from_top = container.levels.with_ids().skip(top.index());
+        let within = from_top.take_while(move |(level, _)| hierarchy.levels_up_from(*level).any(|above| above == top));
+        within.map(|(_, &limit)| &model.limits.all[limit])
+    })
+}
+
+/// How far from the client a limit is, counted from the container.
+fn depth(model: &Model, kind: LimitKind) -> f64 {
+    match kind {
+        LimitKind::Connections { .. } => -1.0,
+        LimitKind::Threads { instance, level } => {
+            model.hierarchy_of(instance).map_or(0, |hierarchy| hierarchy.levels_up_from(level).count() - 1) as f64
+        }
+        LimitKind::ScheduleQueue(_) => 3.0,
+        LimitKind::Pool { .. } => 4.0,
+        LimitKind::Cpu { .. } => 5.0,
+    }
 }

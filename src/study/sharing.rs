@@ -61,11 +61,11 @@ fn middle_fifth(model: &Model) -> (Span, Span) {
 fn crash(scenario: &Scenario, shared: &Model) -> Result<Option<(String, Scenario)>> {
     let sharers = || shared.queues.iter().flat_map(|queue| &queue.sharers);
     let has_own = shared.events.iter().any(|event| {
-        matches!(&event.action, Action::Crash(instances) if sharers().any(|sharer| instances.contains(&sharer.instance)))
+        matches!(&event.action, Action::Crash(instances) if sharers().any(|sharer| instances.contains(sharer.instance)))
     });
     let widest = shared.queues.iter().rev().max_by_key(|queue| queue.sharers.len()).filter(|_| !has_own);
     let Some(queue) = widest else { return Ok(None) };
-    let (instance, (from, to)) = (&shared.fleet.instances[queue.sharers[0].instance].name, middle_fifth(shared));
+    let (instance, (from, to)) = (&shared.fleet.instances[queue.first_sharer().instance].name, middle_fifth(shared));
     let (at, lasts, crash) = (from.to_string(), Span(to.0 - from.0).to_string(), instance.as_str());
     let mut stressed = scenario.clone();
     stressed.set_key(Key::Event("sharing_crash"), toml::toml! { at = at crash = crash for = lasts })?;

@@ -1,12 +1,14 @@
 //! The values that a scenario is made of: times, rates, counts, shares and distributions.
 
 mod distribution;
+mod id;
 mod number;
 mod rate;
 mod stream;
 mod time;
 
 pub(crate) use distribution::Distribution;
+pub(crate) use id::{Id, IdRange, IdVec, ids};
 pub(crate) use number::{Count, Positive, QueueSize, Share, Threads};
 pub(crate) use rate::Rate;
 pub(crate) use stream::{Stream, hash};

@@ -26,7 +26,7 @@ const UNITS: [(u64, &[&str]); 7] = [
 
 impl Time {
     pub const ZERO: Self = Self(0);
-    /// About 36 years. The clock stops here, which leaves the agenda three bits beside the time.
+    /// About 36 years. The clock stops here, which leaves the event queue room for more than the time in one key.
     pub const HORIZON: Self = Self(1 << 60);
     pub const NEVER: Self = Self(u64::MAX);
 

@@ -2,6 +2,7 @@
 
 use crate::support::project;
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
@@ -68,6 +69,30 @@ fn imports(module: &Module) -> Vec<Vec<String>> {
     written.map(absolute).collect()
 }
 
+/// Turns `model::Limits` into `model::limits::Limits`, if that is where `model` takes it from.
+fn through_reexports(mut path: Vec<String>, modules: &[Module]) -> Vec<String> {
+    for depth in 1..6 {
+        let Some(parent) = modules.iter().find(|module| path.len() > depth && module.path == path[..depth]) else {
+            break;
+        };
+        let defines = |child: &&Module| {
+            let is_child = child.path.len() > depth && child.path.starts_with(&parent.path);
+            let is_exported = |rest: &str| {
+                paths(&mut &*rest).iter().any(|own| {
+                    own[0] == child.path[depth]
+                        && (own.last() == Some(&path[depth])
+                            || own[1..] == [""] && child.code.contains(&format!("struct {} ", path[depth])))
+                })
+            };
+            is_child && parent.code.split("use ").skip(1).any(is_exported)
+        };
+        if let Some(child) = modules.iter().find(defines).filter(|child| child.path[depth] != path[depth]) {
+            path.insert(depth, child.path[depth].clone());
+        }
+    }
+    path
+}
+
 #[test]
 fn a_module_imports_only_from_those_above_it() {
     let rank =
@@ -77,6 +102,32 @@ fn a_module_imports_only_from_those_above_it() {
             assert!(rank(&path[0]) <= rank(&module.path[0]), "{:?} imports {path:?}", module.path);
         }
     }
+}
+
+#[test]
+fn no_modules_of_one_folder_import_each_other_in_a_circle() {
+    let modules = modules();
+    // From a file or folder to those beside it that it imports.
+    let mut edges: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for module in &modules {
+        for path in imports(module).into_iter().map(|path| through_reexports(path, &modules)) {
+            let shared = module.path.iter().zip(&path).take_while(|(own, other)| own == other).count();
+            if let Some((from, to)) = module.path.get(..=shared).zip(path.get(..=shared)) {
+                edges.entry(from.join("/")).or_default().insert(to.join("/"));
+            }
+        }
+    }
+    assert!(edges["measure/pooled"].contains("measure/summary"), "imports must be followed through mod.rs");
+    while let Some(leaf) = edges
+        .keys()
+        .find(|&from| {
+            !edges[from].iter().any(|to| edges.contains_key(to)) || !edges.values().any(|to| to.contains(from))
+        })
+        .cloned()
+    {
+        edges.remove(&leaf);
+    }
+    assert!(edges.is_empty(), "these import each other: {edges:#?}");
 }
 
 #[test]

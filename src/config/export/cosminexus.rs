@@ -2,7 +2,7 @@
 
 use super::{Writer, capacity, file_word};
 use crate::{
-    model::Model,
+    model::{InstanceId, Model},
     report::shell_word,
     scenario::spec::{App, EjbApp, Schedule, Server},
     text::{free_name, one_line},
@@ -171,7 +171,7 @@ fn web_commands(server: &Server) -> Vec<String> {
 }
 
 fn queue_commands(writer: &Writer, name: &str, server: &Server, model: &Model) -> Vec<String> {
-    let is_here = |instance: usize| model.fleet.servers[model.fleet.instances[instance].server].name == name;
+    let is_here = |instance: InstanceId| model.fleet.servers[model.fleet.instances[instance].server].name == name;
     // Without an alias each instance has its own queue, and they all take the same command.
     let mut totals: IndexMap<&str, u64> = IndexMap::new();
     for queue in model.queues.iter().filter(|queue| queue.sharers.iter().any(|sharer| is_here(sharer.instance))) {

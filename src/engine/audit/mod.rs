@@ -4,117 +4,129 @@
 mod scenarios;
 
 use super::{
-    Engine, RequestRow, Settings,
-    job::{State, Thread},
+    Guard, RequestRow, Settings,
+    kernel::{Job, State, Thread},
+    world::World,
 };
 use crate::{
-    measure::{Outcome, Pooled},
-    model::{Action, Model, NONE},
+    measure::{Meters, Outcome, Pooled},
+    model::{Action, Hierarchy, LevelId, LimitId, LimitKind, Model, QueueId, SharerId},
     scenario::Scenario,
+    units::IdVec,
     warning::Code,
 };
 use std::collections::BTreeMap;
 
-/// Busy and waiting by limit, and busy by queue and sharer.
-struct Census {
-    limits: Vec<(u32, u32)>,
-    sharers: BTreeMap<(u32, u32), u32>,
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Count {
+    busy: u32,
+    waiting: u32,
 }
 
-fn census(engine: &Engine) -> Census {
-    let (model, limits) = (engine.model, &engine.model.limits);
-    let mut found = Census { limits: vec![(0, 0); limits.all.len()], sharers: BTreeMap::new() };
-    let mut count = |limit: u32, is_busy: bool| {
-        let (busy, waiting) = &mut found.limits[limit as usize];
-        *if is_busy { busy } else { waiting } += 1;
-    };
-    for (slot, job) in engine.jobs.iter().filter(|(_, job)| job.state != State::Free) {
-        assert!(![State::Ready, State::Doomed].contains(&job.state), "{job:?} was left behind");
-        assert!(job.instance == NONE || !engine.events.is_down(job.instance), "{job:?} is on a crashed instance");
-        assert_eq!(job.state == State::Calling, job.callee != NONE && engine.jobs[job.callee].caller == slot);
-        engine
-            .frames_of(slot)
-            .filter(|frame| frame.pool != NONE)
-            .for_each(|frame| count(engine.first_pool + frame.value, true));
-        if job.thread == Thread::Web || [State::InWebQueue, State::InBacklog].contains(&job.state) {
-            let (first, hierarchy) =
-                (limits.containers[job.instance as usize], model.hierarchy_of(job.instance as usize).unwrap());
-            if hierarchy.max_connections.is_some() {
-                count(first + hierarchy.levels.len() as u32, job.state != State::InBacklog);
+struct Census {
+    limits: IdVec<LimitId, Count>,
+    busy_by_sharer: BTreeMap<(QueueId, SharerId), u32>,
+}
+
+fn census(world: &World) -> Census {
+    let (model, jobs, limits) = (world.kernel.model, &world.kernel.jobs, &world.kernel.model.limits);
+    let (mut counts, mut busy_by_sharer) = (limits.all.map(|_| Count::default()), BTreeMap::new());
+    for (id, job) in jobs.iter() {
+        assert!(!matches!(job.state, State::Ready | State::Rejected(_) | State::Doomed), "{job:?} was left behind");
+        assert!(
+            job.instance.is_none_or(|instance| world.lifecycles.is_up(instance)),
+            "{job:?} is on a crashed instance"
+        );
+        let child = jobs.last_child(id);
+        assert_eq!(matches!(job.state, State::Calling { .. }), child.is_some(), "{job:?}");
+        assert!(child.is_none_or(|child| jobs[child].parent() == Some(id)), "{job:?} has another's child");
+        assert!(
+            job.parent().is_none_or(|parent| jobs.last_child(parent) == Some(id)),
+            "{job:?} is unknown to its parent"
+        );
+
+        let mut held: Vec<LimitId> = jobs.slots(id).map(|slot| limits.pool_copies[slot.copy]).collect();
+        let container = || limits.containers[job.instance.unwrap()].as_ref().unwrap();
+        match job.thread {
+            Some(Thread::Web { level, .. }) => {
+                let levels = model.hierarchy_of(job.instance.unwrap()).unwrap().levels_up_from(level);
+                held.extend(levels.map(|level| container().levels[level]).chain(container().connections));
             }
-            let up = |&level: &u32| (level > 0).then(|| hierarchy.levels[level as usize].parent as u32);
-            let held = std::iter::successors((job.thread == Thread::Web).then_some(job.place), up);
-            held.for_each(|level| count(first + level, true));
-        }
-        if job.thread == Thread::Scheduled {
-            count(limits.first_queue + job.place, true);
-            *found.sharers.entry((job.place, job.sharer)).or_default() += 1;
+            Some(Thread::Scheduled { queue, sharer, .. }) => {
+                held.push(limits.queues[queue]);
+                *busy_by_sharer.entry((queue, sharer)).or_default() += 1;
+            }
+            None => {}
         }
         match job.state {
-            State::InWebQueue => count(limits.containers[job.instance as usize] + job.place, false),
-            State::InScheduleQueue => count(limits.first_queue + job.place, false),
-            State::InPoolQueue => count(engine.first_pool + engine.awaited_pool(slot).1, false),
-            State::Computing => count(limits.cpus[job.instance as usize], true),
+            State::Queued { limit, .. } => {
+                counts[limit].waiting += 1;
+                if let LimitKind::Threads { .. } = limits.all[limit].kind {
+                    held.extend(container().connections);
+                }
+            }
+            State::Computing { cpu, .. } if counts[cpu].busy == limits.all[cpu].max => counts[cpu].waiting += 1,
+            State::Computing { cpu, .. } => held.push(cpu),
             _ => {}
         }
+        held.into_iter().for_each(|limit| counts[limit].busy += 1);
     }
-    for (cpu, (busy, waiting)) in engine.cpus.iter().zip(&mut found.limits[engine.first_cpu as usize..]) {
-        (*busy, *waiting) = (cpu.meter.limit().min(*busy), busy.saturating_sub(cpu.meter.limit()));
-    }
-    found
+    Census { limits: counts, busy_by_sharer }
 }
 
+/// Each level's maximum, dedicated threads and queue capacity.
+type LevelSettings = IdVec<LevelId, [u32; 3]>;
+
 /// The manual's `used`, from each level's settings and its busy threads, those below it included.
-fn used(settings: &[[u32; 4]], busy: &[u32], level: usize) -> u32 {
-    let below = (1..settings.len()).filter(|&child| settings[child][2] as usize == level);
-    below.fold(busy[level], |sum, child| sum + used(settings, busy, child).max(settings[child][1]) - busy[child])
+fn used(web: &Hierarchy, settings: &LevelSettings, busy: &IdVec<LevelId, u32>, level: LevelId) -> u32 {
+    let below = web.levels.with_ids().filter(|(_, child)| child.parent == Some(level));
+    below.fold(busy[level], |sum, (child, _)| {
+        sum + used(web, settings, busy, child).max(settings[child][1]) - busy[child]
+    })
 }
 
 /// A lowered limit interrupts nothing, so limits are `firm` only in a scenario that changes none.
-fn check_container(settings: &[[u32; 4]], counts: &[(u32, u32)], firm: bool) {
-    let busy: Vec<u32> = counts.iter().map(|(busy, _)| *busy).collect();
-    for (level, &[max, dedicated, _, capacity]) in settings.iter().enumerate() {
-        let waiting = counts[level].1;
-        assert!(
-            !firm || used(settings, &busy, level) <= max && waiting <= capacity,
-            "level {level} is over its limits"
-        );
-        assert!(
-            waiting == 0 || used(settings, &busy, level) >= dedicated,
-            "level {level} waits beside a dedicated thread"
-        );
-        let path: Vec<usize> =
-            std::iter::successors(Some(level), |&at| (at > 0).then(|| settings[at][2] as usize)).collect();
+fn check_container(web: &Hierarchy, settings: &LevelSettings, counts: &IdVec<LevelId, Count>, firm: bool) {
+    let (busy, used) = (counts.map(|count| count.busy), |busy: &_, level| used(web, settings, busy, level));
+    for (level, &[max, dedicated, capacity]) in settings.with_ids() {
+        let waiting = counts[level].waiting;
+        assert!(!firm || used(&busy, level) <= max && waiting <= capacity, "{level:?} is over its limits");
+        assert!(waiting == 0 || used(&busy, level) >= dedicated, "{level:?} waits beside a dedicated thread");
         let mut with_one_more = busy.clone();
-        path.iter().for_each(|&at| with_one_more[at] += 1);
-        let fits = |&at: &usize| used(settings, &with_one_more, at) <= used(settings, &busy, at).max(settings[at][0]);
-        assert!(waiting == 0 || !path.iter().all(fits), "level {level} waits but could start");
+        web.levels_up_from(level).for_each(|at| with_one_more[at] += 1);
+        let fits = |at| used(&with_one_more, at) <= used(&busy, at).max(settings[at][0]);
+        assert!(waiting == 0 || !web.levels_up_from(level).all(fits), "{level:?} waits but could start");
     }
 }
 
-fn check(engine: &mut Engine, firm: bool) {
-    let (model, found) = (engine.model, census(engine));
-    let metered: Vec<(u32, u32)> = engine.meters().iter().map(|meter| (meter.busy(), meter.queue.level())).collect();
-    assert_eq!(metered, found.limits, "a thread, a connection or a slot has leaked");
-    for (container, &first) in engine.containers.iter_mut().zip(&model.limits.containers) {
-        let settings = container.settings();
-        check_container(&settings, &found.limits[first as usize..][..settings.len()], firm);
-        if let Some(gate) = container.gate_meter() {
-            assert!(gate.busy() <= gate.limit() && (gate.queue.level() == 0 || gate.busy() == gate.limit()));
+fn check(world: &mut World, firm: bool) {
+    let (model, found) = (world.kernel.model, census(world));
+    for (id, limit) in model.limits.all.with_ids() {
+        let meter = world.resources.meter(id);
+        let (busy, waiting, max) = (meter.busy(), meter.queue.level(), meter.limit());
+        assert_eq!(Count { busy, waiting }, found.limits[id], "something has leaked at {}", limit.name);
+        if let LimitKind::Connections { .. } = limit.kind {
+            assert!(busy <= max && (waiting == 0 || busy == max));
         }
     }
-    for ((index, queue), shape) in (0..).zip(&engine.queues).zip(&model.queues) {
-        let waiting = queue.meter.queue.level();
-        assert!(waiting <= queue.capacity && (waiting == 0 || !queue.is_down()));
-        for (place, sharer) in shape.sharers.iter().enumerate() {
-            let busy = found.sharers.get(&(index, place as u32)).copied().unwrap_or(0);
-            let is_free = busy < queue.threads_of(place) && !engine.events.is_down(sharer.instance as u32);
-            assert!(!firm || busy <= sharer.threads);
+    for (instance, limits) in model.limits.containers.with_ids() {
+        let Some((web, limits)) = model.hierarchy_of(instance).zip(limits.as_ref()) else { continue };
+        let counts = limits.levels.map(|&limit| found.limits[limit]);
+        check_container(web, &world.resources.web.container(instance).settings(), &counts, firm);
+    }
+    for (id, shape) in model.queues.with_ids() {
+        let queue = world.resources.ctm.queue(id);
+        let waiting = queue.station.waiting();
+        assert!(waiting <= queue.station.capacity && (waiting == 0 || !queue.is_down()));
+        for (sharer, own) in shape.sharers.with_ids() {
+            let busy = found.busy_by_sharer.get(&(id, sharer)).copied().unwrap_or(0);
+            let is_free = busy < queue.threads_of(sharer) && world.lifecycles.is_up(own.instance);
+            assert!(!firm || busy <= own.threads);
             assert!(waiting == 0 || !is_free || queue.is_exit_locked(), "{} waits but could start", shape.name);
         }
     }
-    for pool in &engine.pools {
-        let (busy, size, waiting) = (pool.meter.busy(), pool.meter.limit(), pool.meter.queue.level());
+    for pool in world.resources.pools.copies() {
+        let (busy, size, waiting) = (pool.meter.busy(), pool.meter.limit(), pool.waiting());
         assert!((!firm || busy <= size) && waiting <= pool.capacity && (waiting == 0 || busy >= size));
     }
 }
@@ -127,29 +139,24 @@ fn audit(model: &Model) -> [u64; 5] {
         outcomes[row.outcome as usize] += 1;
         waited_ms += row.end.map_or(0.0, |end| (end - row.arrival).millis());
     };
-    let large_turn = &Default::default();
-    let guard = || super::Guard { max_in_flight: 100_000, large_turn, is_cancelled: &|| false };
-    let mut engine = Engine::new(model, 0, Settings { guard: guard(), with_series: true, log: Some(&mut log) });
-    engine.start().unwrap();
+    let guard = Guard { max_in_flight: 100_000, large_turn: &Default::default(), is_cancelled: &|| false };
+    let mut world = World::new(model, 0, Settings { with_series: true, log: Some(&mut log), guard }).unwrap();
     let mut steps = 0;
-    while engine.take_next().unwrap() {
+    while let Some(key) = world.step().unwrap() {
         steps += 1;
-        assert!(steps < 1_000_000, "the run does not end");
-        if !engine.deferred.is_empty() {
+        assert!(steps < 1_000_000, "the run does not end: {:?} at {}", key.event(), key.time());
+        if world.kernel.has_deferred() {
             continue;
         }
-        check(&mut engine, firm);
-        let waiting = engine.jobs.iter().filter(|(_, job)| job.is_client && job.state != State::Free).count();
-        assert_eq!(waiting as u64, engine.recorder.open_requests(), "a request has no outcome, or two");
+        check(&mut world, firm);
+        let is_open = |job: &Job| job.client().is_some() && !matches!(job.state, State::Thinking { .. });
+        let open = world.kernel.jobs.iter().filter(|(_, job)| is_open(job)).count();
+        assert_eq!(open as u64, world.kernel.recorder.open_requests(), "a request has no outcome, or two");
     }
-    let is_stuck = engine.jobs.iter().any(|(_, job)| job.state != State::Free);
+    let is_stuck = world.kernel.jobs.iter().next().is_some();
     let mut pooled = Pooled::new(model);
-    pooled.add(model, engine.finish().unwrap());
+    pooled.add(model, world.finish().unwrap());
     let summary = pooled.summary(model);
-    let mut by_shortcut = Pooled::new(model);
-    by_shortcut
-        .add(model, super::simulate(model, 0, Settings { guard: guard(), with_series: true, log: None }).unwrap());
-    assert_eq!(by_shortcut.summary(model), summary, "the shortcut changes the result");
     let total = &summary.total;
     assert_eq!([total.ok, total.rejected, total.failed, total.timed_out, total.unfinished], outcomes);
     assert_eq!(

@@ -82,7 +82,7 @@ impl Generator {
         }
         for index in 0..4 {
             let url = (!self.one_in(4)).then(|| self.pick(&self.urls.clone()));
-            // The first is always plain, for the shortcut.
+            // The first is always one delay, the most common request of all.
             let steps =
                 if index == 0 { format!("[{{ delay = {} }}]", self.time(90)) } else { self.steps(url.is_some(), 0) };
             self.line(format!(

@@ -1,298 +1,242 @@
 //! One instance's Web container: threads at three levels, pending queues and connections.
 
+use super::{Admission, JobId, Position, Station};
 use crate::{
     measure::Meter,
-    model::{Hierarchy, LevelField},
-    units::Time,
+    model::{InstanceId, LevelId, Model},
+    scenario::LimitField,
+    units::{IdVec, Time},
 };
-use std::{collections::VecDeque, mem};
+use std::mem;
 
-#[derive(Clone, Default)]
+/// The default is for an instance without a container. It has no levels, and gets no requests.
+#[derive(Default)]
 pub(crate) struct Container {
     /// The container's own level comes first, and a parent before its children.
-    levels: Vec<Level>,
+    levels: IdVec<LevelId, Level>,
     /// In all pending queues.
     waiting: u32,
-    /// Numbers the waits, so that the longest is known even within one instant.
     waits_begun: u64,
-    gate: Option<Box<Gate>>,
+    /// `max_connections`. Its queue is the backlog, where each job waits with the level that it is for.
+    connections: Option<Box<Station<(JobId, LevelId)>>>,
 }
 
-#[derive(Clone)]
 struct Level {
-    /// Its limit is the level's maximum, and its busy count includes the levels below.
-    meter: Meter,
+    /// Its slots are the level's maximum, and its busy count includes the levels below.
+    station: Station<Waiter>,
     /// Running here, plus for each level below the larger of its `used` and its dedicated threads.
     used: u32,
     dedicated: u32,
-    parent: u32,
-    capacity: u32,
-    queue: VecDeque<(u64, u32)>,
+    parent: Option<LevelId>,
 }
 
-/// `max_connections`, and the backlog outside it.
-#[derive(Clone)]
-struct Gate {
-    meter: Meter,
-    capacity: u32,
-    backlog: VecDeque<(u32, u32)>,
+#[derive(Clone, Copy)]
+struct Waiter {
+    /// Rises with each wait in the container, so that the longest wait is known even within one instant.
+    number: u64,
+    job: JobId,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Admission {
-    Started,
-    Queued,
-    Backlogged,
-    /// At this level; the connection limit counts as the container's.
-    Rejected(u32),
-}
-
-/// A job that moved because something came free.
+/// A job that moved because something came free, with its level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Move {
-    Started(u32),
-    LetIn(u32, Admission),
+    Started(JobId, LevelId),
+    /// It came in from the backlog, and then met with this.
+    LetIn(JobId, LevelId, Admission),
 }
 
 impl Container {
-    pub fn new(hierarchy: &Hierarchy) -> Self {
-        let levels = hierarchy.levels.iter().map(|level| Level {
-            meter: Meter::new(level.max),
+    pub fn new(model: &Model, instance: InstanceId) -> Self {
+        let Some((hierarchy, limits)) = model.hierarchy_of(instance).zip(model.limits.containers[instance].as_ref())
+        else {
+            return Self::default();
+        };
+        let levels = hierarchy.levels.iter().zip(&limits.levels).map(|(level, &limit)| Level {
+            station: Station::new(&model.limits, limit),
             used: 0,
             dedicated: level.dedicated,
-            parent: level.parent as u32,
-            capacity: level.queue.capacity(),
-            queue: VecDeque::new(),
+            parent: level.parent,
         });
-        let gate = hierarchy.max_connections.map(|most| {
-            Box::new(Gate { meter: Meter::new(most), capacity: hierarchy.backlog.capacity(), backlog: VecDeque::new() })
-        });
-        let mut container = Self { levels: levels.collect(), waiting: 0, waits_begun: 0, gate };
+        let connections = limits.connections.map(|limit| Box::new(Station::new(&model.limits, limit)));
+        let mut container = Self { levels: levels.collect(), connections, ..Self::default() };
         container.recount();
         container
     }
 
+    /// A full backlog counts as a rejection by the container itself.
     #[inline(always)]
-    pub fn admit(&mut self, now: Time, job: u32, level: u32) -> Admission {
-        match &mut self.gate {
-            Some(gate) if gate.meter.busy() >= gate.meter.limit() => {
-                if gate.meter.queue.level() >= gate.capacity {
-                    return Admission::Rejected(0);
-                }
-                gate.backlog.push_back((job, level));
-                gate.meter.queue.rise(now);
-                Admission::Backlogged
-            }
+    pub fn admit(&mut self, now: Time, job: JobId, level: LevelId) -> Admission {
+        match &mut self.connections {
+            Some(connections) if !connections.has_free_slot() => match connections.enqueue(now, (job, level), 0) {
+                Admission::Rejected(_) => Admission::Rejected(self.levels[LevelId::CONTAINER].station.limit),
+                queued => queued,
+            },
             _ => self.let_in(now, job, level),
         }
     }
 
     #[inline(always)]
-    fn let_in(&mut self, now: Time, job: u32, level: u32) -> Admission {
+    fn let_in(&mut self, now: Time, job: JobId, level: LevelId) -> Admission {
         let admission = if self.can_start(level) {
             self.take_thread(now, level);
-            Admission::Started
+            Admission::Started(())
         } else {
-            let own = &mut self.levels[level as usize];
-            if own.meter.queue.level() >= own.capacity {
-                return Admission::Rejected(level);
+            let admission = self.levels[level].station.enqueue(now, Waiter { number: self.waits_begun, job }, 0);
+            if let Admission::Rejected(_) = admission {
+                return admission;
             }
-            own.queue.push_back((self.waits_begun, job));
-            own.meter.queue.rise(now);
             self.waits_begun += 1;
             self.waiting += 1;
-            Admission::Queued
+            admission
         };
-        if let Some(gate) = &mut self.gate {
-            gate.meter.take(now);
+        if let Some(connections) = &mut self.connections {
+            connections.meter.take(now);
         }
         admission
     }
 
     /// Below its dedicated count, a level's new thread leaves `used` unchanged further up.
     #[inline(always)]
-    fn can_start(&self, mut level: u32) -> bool {
+    fn can_start(&self, mut level: LevelId) -> bool {
         loop {
-            let own = &self.levels[level as usize];
-            if own.used >= own.meter.limit() {
-                return false;
+            let own = &self.levels[level];
+            match own.parent {
+                _ if own.used >= own.station.meter.limit() => return false,
+                Some(parent) if own.used >= own.dedicated => level = parent,
+                _ => return true,
             }
-            if level == 0 || own.used < own.dedicated {
-                return true;
-            }
-            level = own.parent;
         }
     }
 
     #[inline(always)]
-    fn take_thread(&mut self, now: Time, mut level: u32) {
+    fn take_thread(&mut self, now: Time, mut level: LevelId) {
         let mut raises_used = true;
         loop {
-            let own = &mut self.levels[level as usize];
-            own.meter.take(now);
+            let own = &mut self.levels[level];
+            own.station.meter.take(now);
             own.used += u32::from(raises_used);
-            if level == 0 {
-                return;
-            }
+            let Some(parent) = own.parent else { return };
             raises_used &= own.used > own.dedicated;
-            level = own.parent;
+            level = parent;
         }
     }
 
-    /// Frees a thread and its connection. Call `advance` afterwards.
+    /// Frees a thread and its connection. Call `next_move` afterwards.
     #[inline(always)]
-    pub fn release(&mut self, now: Time, mut level: u32) {
-        if let Some(gate) = &mut self.gate {
-            gate.meter.give_back(now);
+    pub fn release(&mut self, now: Time, mut level: LevelId) {
+        if let Some(connections) = &mut self.connections {
+            connections.meter.give_back(now);
         }
         let mut lowers_used = true;
         loop {
-            let own = &mut self.levels[level as usize];
-            own.meter.give_back(now);
+            let own = &mut self.levels[level];
+            own.station.meter.give_back(now);
             own.used -= u32::from(lowers_used);
-            if level == 0 {
-                return;
-            }
+            let Some(parent) = own.parent else { return };
             lowers_used &= own.used >= own.dedicated;
-            level = own.parent;
+            level = parent;
         }
     }
 
-    /// The next job that can move: the longest-waiting that can start, and only then one from the backlog.
+    /// The next job that can move: one from a pending queue that can start, and only then one from the backlog.
     #[inline(always)]
-    pub fn advance(&mut self, now: Time) -> Option<Move> {
-        if let Some(level) = self.longest_waiting() {
-            let own = &mut self.levels[level as usize];
-            let (_, job) = own.queue.pop_front()?;
-            own.meter.queue.fall(now);
+    pub fn next_move(&mut self, now: Time) -> Option<Move> {
+        if let Some(level) = self.next_to_start() {
+            let Waiter { job, .. } = self.levels[level].station.dequeue(now)?;
             self.waiting -= 1;
             self.take_thread(now, level);
-            return Some(Move::Started(job));
+            return Some(Move::Started(job, level));
         }
-        let gate = self.gate.as_mut().filter(|gate| gate.meter.busy() < gate.meter.limit())?;
-        let (job, level) = gate.backlog.pop_front()?;
-        gate.meter.queue.fall(now);
-        Some(Move::LetIn(job, self.let_in(now, job, level)))
+        let (job, level) = self.connections.as_mut().filter(|connections| connections.has_free_slot())?.dequeue(now)?;
+        Some(Move::LetIn(job, level, self.let_in(now, job, level)))
     }
 
+    /// Of the levels that may start a job, the one whose next job has waited longest.
     #[inline(always)]
-    fn longest_waiting(&self) -> Option<u32> {
+    fn next_to_start(&self) -> Option<LevelId> {
         if self.waiting == 0 {
             return None;
         }
         if self.levels.len() == 1 {
-            return self.can_start(0).then_some(0);
+            return self.can_start(LevelId::CONTAINER).then_some(LevelId::CONTAINER);
         }
-        let fronts = (0..).zip(&self.levels).filter_map(|(index, level)| Some((level.queue.front()?.0, index)));
-        fronts.filter(|&(_, level)| self.can_start(level)).min().map(|(_, level)| level)
+        let next = self.levels.with_ids().filter_map(|(id, level)| Some((level.station.peek()?.number, id)));
+        next.filter(|&(_, level)| self.can_start(level)).min().map(|(_, level)| level)
+    }
+
+    /// Takes a job out of a pending queue, and frees its connection. Call `next_move` afterwards.
+    pub fn leave_queue(&mut self, now: Time, level: LevelId, position: Position) {
+        self.levels[level].station.remove(now, position);
+        self.waiting -= 1;
+        if let Some(connections) = &mut self.connections {
+            connections.meter.give_back(now);
+        }
     }
 
     /// Running, waiting and in the backlog.
-    pub fn connections(&self) -> u32 {
-        self.levels[0].meter.busy() + self.waiting + self.gate.as_ref().map_or(0, |gate| gate.meter.queue.level())
+    pub fn connection_count(&self) -> u32 {
+        let in_backlog = self.connections.as_ref().map_or(0, |connections| connections.waiting());
+        self.levels[LevelId::CONTAINER].station.meter.busy() + self.waiting + in_backlog
     }
 
-    /// Forgets every waiting job, in a crash.
-    pub fn clear_queues(&mut self, now: Time) {
-        for level in &mut self.levels {
-            level.queue.clear();
-            level.meter.queue.set(now, 0);
-        }
-        let waiting = mem::take(&mut self.waiting);
-        if let Some(gate) = &mut self.gate {
-            (0..waiting).for_each(|_| gate.meter.give_back(now));
-            gate.backlog.clear();
-            gate.meter.queue.set(now, 0);
-        }
-    }
-
-    /// Returns the value that it replaces. Call `advance` after the last change.
-    pub fn set(&mut self, now: Time, level: usize, field: LevelField, value: u32) -> u32 {
+    /// Returns the value that it replaces. Call `next_move` after the last change.
+    pub fn set(&mut self, now: Time, level: LevelId, field: LimitField, value: u32) -> u32 {
         let own = &mut self.levels[level];
         let old = match field {
-            LevelField::Max => own.meter.set_limit(now, value),
-            LevelField::Dedicated => mem::replace(&mut own.dedicated, value),
-            LevelField::Capacity => mem::replace(&mut own.capacity, value),
+            LimitField::Max => own.station.meter.set_limit(now, value),
+            LimitField::Dedicated => mem::replace(&mut own.dedicated, value),
+            LimitField::Capacity => mem::replace(&mut own.station.capacity, value),
         };
         self.recount();
         old
     }
 
-    pub fn set_max_connections(&mut self, now: Time, value: u32) -> u32 {
-        self.gate.as_mut().map_or(value, |gate| gate.meter.set_limit(now, value))
-    }
-
-    pub fn set_backlog(&mut self, value: u32) -> u32 {
-        self.gate.as_mut().map_or(value, |gate| mem::replace(&mut gate.capacity, value))
-    }
-
     fn recount(&mut self) {
-        self.levels.iter_mut().for_each(|level| level.used = level.meter.busy());
-        for index in (1..self.levels.len()).rev() {
-            let Level { used, dedicated, parent, ref meter, .. } = self.levels[index];
-            let held_back = used.max(dedicated) - meter.busy();
-            self.levels[parent as usize].used = self.levels[parent as usize].used.saturating_add(held_back);
+        self.levels.iter_mut().for_each(|level| level.used = level.station.meter.busy());
+        for id in self.levels.ids().iter().rev() {
+            let Level { used, dedicated, parent: Some(parent), ref station } = self.levels[id] else { continue };
+            let held_back = used.max(dedicated) - station.meter.busy();
+            self.levels[parent].used = self.levels[parent].used.saturating_add(held_back);
         }
     }
 
     /// Whether a request at `level` would wait even in an idle container.
-    pub fn starves(&self, mut level: u32) -> bool {
-        let held_back = |level: u32| {
-            self.levels[1..]
-                .iter()
-                .filter(|below| below.parent == level)
-                .map(|below| u64::from(below.dedicated))
-                .sum::<u64>()
-        };
-        while level != 0 && held_back(level) >= self.levels[level as usize].dedicated.into() {
-            level = self.levels[level as usize].parent;
+    pub fn starves(&self, level: LevelId) -> bool {
+        let own = &self.levels[level];
+        let below = self.levels.iter().filter(|below| below.parent == Some(level));
+        let held_back: u64 = below.map(|below| u64::from(below.dedicated)).sum();
+        match own.parent {
+            Some(parent) => held_back >= own.dedicated.into() && self.starves(parent),
+            None => held_back >= own.station.meter.limit().into(),
         }
-        level == 0 && held_back(0) >= self.levels[0].meter.limit().into()
     }
 
     #[inline(always)]
-    pub fn meter(&mut self, level: u32) -> &mut Meter {
-        &mut self.levels[level as usize].meter
+    pub fn meter(&mut self, level: LevelId) -> &mut Meter {
+        &mut self.levels[level].station.meter
     }
 
-    /// Visits the meters of `level` and of the levels above it.
-    pub fn each_meter_up(&mut self, mut level: u32, visit: impl Fn(&mut Meter)) {
-        while level != 0 {
-            visit(self.meter(level));
-            level = self.levels[level as usize].parent;
-        }
-        visit(self.meter(0));
-    }
-
+    /// The station of `max_connections`, if there is such a limit.
     #[inline(always)]
-    pub fn gate_meter(&mut self) -> Option<&mut Meter> {
-        self.gate.as_mut().map(|gate| &mut gate.meter)
+    pub fn connections(&mut self) -> Option<&mut Station<(JobId, LevelId)>> {
+        self.connections.as_deref_mut()
     }
 
-    /// The gate's place among the container's meters.
-    pub fn gate_index(&self) -> u32 {
-        self.levels.len() as u32
-    }
-
-    pub fn meters(&mut self) -> impl Iterator<Item = &mut Meter> {
-        self.levels.iter_mut().map(|level| &mut level.meter).chain(self.gate.as_mut().map(|gate| &mut gate.meter))
-    }
-
-    /// Each level's maximum, dedicated threads, parent and places, as they stand.
+    /// Each level's maximum, dedicated threads and queue capacity, as they stand.
     #[cfg(test)]
-    pub fn settings(&self) -> Vec<[u32; 4]> {
-        self.levels.iter().map(|level| [level.meter.limit(), level.dedicated, level.parent, level.capacity]).collect()
+    pub fn settings(&self) -> IdVec<LevelId, [u32; 3]> {
+        self.levels.map(|level| [level.station.meter.limit(), level.dedicated, level.station.capacity])
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::{model::Model, scenario::Scenario};
+    use super::{Admission::*, *};
+    use crate::{engine::mechanism::model, model::LimitId, units::Id};
 
-    const BLOG: u32 = 0;
-    const SHOP: u32 = 1;
-    const PDF: u32 = 2;
+    const BLOG: LevelId = LevelId::CONTAINER;
+    const SHOP: LevelId = LevelId::at(1);
+    const PDF: LevelId = LevelId::at(2);
 
     fn container(more: &str) -> Container {
         let text = format!(
@@ -303,12 +247,18 @@ mod tests {
             apps.shop = {{ max_threads = 7, dedicated_threads = 3, queue = 5, groups.pdf = {{ patterns = ["*.pdf"], max_threads = 3, dedicated_threads = 2, queue = 1 }} }}
             {more}"#
         );
-        Container::new(Model::build(&Scenario::parse(&text).unwrap()).unwrap().hierarchy_of(0).unwrap())
+        Container::new(&model(&text), InstanceId::at(0))
     }
 
-    /// Admits jobs until one does not start, and returns how many did.
-    fn fill(container: &mut Container, level: u32) -> usize {
-        (100 * level..).take_while(|&job| container.admit(Time(0), job, level) == Admission::Started).count()
+    /// Admits jobs from 100 times the level on until one does not start, and returns how many did.
+    fn fill(container: &mut Container, level: LevelId) -> usize {
+        (100 * level.index()..)
+            .take_while(|&job| container.admit(Time(0), JobId::at(job), level) == Started(()))
+            .count()
+    }
+
+    fn moves(container: &mut Container, now: u64) -> Vec<Move> {
+        std::iter::from_fn(|| container.next_move(Time(now))).collect()
     }
 
     #[test]
@@ -316,7 +266,7 @@ mod tests {
         assert_eq!([BLOG, PDF, SHOP].map(|level| fill(&mut container(""), level)), [5, 3, 5]);
         let mut all = container("");
         assert_eq!([BLOG, SHOP, PDF].map(|level| fill(&mut all, level)), [5, 1, 2]);
-        assert_eq!(all.admit(Time(0), 999, PDF), Admission::Rejected(PDF));
+        assert_eq!(all.admit(Time(0), JobId::at(999), PDF), Rejected(LimitId::at(2)));
     }
 
     #[test]
@@ -324,18 +274,32 @@ mod tests {
         let mut all = container("");
         assert_eq!([BLOG, SHOP, PDF].map(|level| fill(&mut all, level)), [5, 1, 2]);
         all.release(Time(1), PDF);
-        assert_eq!((all.advance(Time(1)), all.advance(Time(1))), (Some(Move::Started(202)), None));
+        assert_eq!(moves(&mut all, 1), [Move::Started(JobId::at(202), PDF)]);
         all.release(Time(2), BLOG);
-        assert_eq!((all.advance(Time(2)), all.advance(Time(2))), (Some(Move::Started(5)), None));
+        assert_eq!(moves(&mut all, 2), [Move::Started(JobId::at(5), BLOG)]);
     }
 
     #[test]
     fn the_connection_limit_can_keep_dedicated_threads_idle() {
-        let mut gated = container("max_connections = 6\nbacklog = 1");
-        assert_eq!(fill(&mut gated, BLOG), 5);
-        assert_eq!([50, 51].map(|job| gated.admit(Time(0), job, PDF)), [Admission::Backlogged, Admission::Rejected(0)]);
-        gated.release(Time(1), BLOG);
-        let moves: Vec<Move> = std::iter::from_fn(|| gated.advance(Time(1))).collect();
-        assert_eq!(moves, [Move::Started(5), Move::LetIn(50, Admission::Started)]);
+        let mut limited = container("max_connections = 6\nbacklog = 1");
+        assert_eq!(fill(&mut limited, BLOG), 5);
+        let [first, second] = [50, 51].map(|job| limited.admit(Time(0), JobId::at(job), PDF));
+        assert!(matches!(first, Queued(limit, _) if limit == LimitId::at(3)) && second == Rejected(LimitId::at(0)));
+        limited.release(Time(1), BLOG);
+        assert_eq!(
+            moves(&mut limited, 1),
+            [Move::Started(JobId::at(5), BLOG), Move::LetIn(JobId::at(50), PDF, Started(()))]
+        );
+    }
+
+    #[test]
+    fn a_job_that_leaves_its_queue_frees_its_connection() {
+        let mut limited = container("max_connections = 7\nbacklog = 1");
+        assert_eq!(fill(&mut limited, BLOG), 5);
+        let Queued(_, position) = limited.admit(Time(0), JobId::at(6), BLOG) else { panic!("it should wait") };
+        limited.admit(Time(0), JobId::at(50), PDF);
+        assert_eq!((moves(&mut limited, 0), limited.connection_count()), (vec![], 8));
+        limited.leave_queue(Time(1), BLOG, position);
+        assert_eq!(moves(&mut limited, 1), [Move::LetIn(JobId::at(50), PDF, Started(()))]);
     }
 }

@@ -1,15 +1,30 @@
-//! The parts of a server. Each is a small state machine that knows jobs by number, and nothing of the agenda.
+//! The rules of each part of a server, as small state machines. They know jobs only by their ids, and nothing of the
+//! event queue, so each can be tested alone.
 
 mod balancer;
 mod container;
-mod cpu;
 mod domain;
-mod pool;
+mod lifecycle;
+mod processor_sharing;
 mod schedule_queue;
+mod station;
+mod wait_queue;
 
 pub(super) use balancer::Balancer;
-pub(super) use container::{Admission, Container, Move};
-pub(super) use cpu::Cpu;
+pub(super) use container::{Container, Move};
 pub(super) use domain::Domain;
-pub(super) use pool::{Grant, Pool};
-pub(super) use schedule_queue::{Offer, ScheduleQueue};
+pub(super) use lifecycle::{Lifecycle, Signal, Transition};
+pub(super) use processor_sharing::{ProcessorSharing, Speed};
+pub(super) use schedule_queue::ScheduleQueue;
+pub(super) use station::{Admission, Station};
+pub(super) use wait_queue::Position;
+
+crate::units::ids! {
+    /// A request, or a call that one made, while it is under way.
+    JobId,
+}
+
+#[cfg(test)]
+fn model(text: &str) -> crate::model::Model {
+    crate::model::Model::build(&crate::scenario::Scenario::parse(text).unwrap()).unwrap()
+}

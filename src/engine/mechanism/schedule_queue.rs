@@ -1,22 +1,24 @@
 //! A CTM schedule queue and the threads of its sharers.
 
-use crate::{engine::min_tree::MinTree, measure::Meter, model, scenario::spec::LockMode, units::Time};
-use std::{collections::VecDeque, mem};
+use super::{Admission, JobId, Station};
+use crate::{
+    engine::collections::MinTree,
+    model::{Model, QueueId, SharerId},
+    scenario::spec::LockMode,
+    units::{Id, IdVec, Time},
+};
+use std::mem;
+
+const PRIORITIES: usize = 8;
 
 pub(crate) struct ScheduleQueue {
-    /// Its limit is the threads of all sharers, up or not.
-    pub meter: Meter,
-    pub capacity: u32,
-    /// By priority, and a bit for each that is not empty.
-    waiting: [VecDeque<u32>; 8],
-    occupied: u8,
-    sharers: Vec<Sharer>,
+    /// Its slots are the threads of all sharers, up or not.
+    pub station: Station<JobId, PRIORITIES>,
+    sharers: IdVec<SharerId, Sharer>,
     /// The busy share of each sharer that is up and has a free thread.
     shares: MinTree,
     live_threads: u64,
-    /// With no sharer up, when `retain` runs out.
-    retained_until: Option<Time>,
-    has_expired: bool,
+    service: Service,
     pub is_daemon_down: bool,
     entrance_locks: u32,
     exit_locks: u32,
@@ -28,29 +30,26 @@ struct Sharer {
     is_up: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Offer {
-    /// On this sharer.
-    Started(u32),
-    Queued,
-    Rejected,
-    Failed,
+/// Whether any sharer is up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Service {
+    Served,
+    /// The last sharer has crashed, and the queue keeps its calls for the daemon's `retain`.
+    Retaining {
+        until: Time,
+    },
+    Expired,
 }
 
 impl ScheduleQueue {
-    pub fn new(shape: &model::ScheduleQueue) -> Self {
-        let sharers: Vec<Sharer> =
-            shape.sharers.iter().map(|sharer| Sharer { threads: sharer.threads, busy: 0, is_up: true }).collect();
+    pub fn new(model: &Model, id: QueueId) -> Self {
+        let sharers = model.queues[id].sharers.map(|sharer| Sharer { threads: sharer.threads, busy: 0, is_up: true });
         let mut queue = Self {
-            meter: Meter::default(),
-            capacity: shape.capacity.capacity(),
-            waiting: Default::default(),
-            occupied: 0,
+            station: Station::new(&model.limits, model.limits.queues[id]),
             shares: MinTree::new(sharers.len()),
             sharers,
             live_threads: 0,
-            retained_until: None,
-            has_expired: false,
+            service: Service::Served,
             is_daemon_down: false,
             entrance_locks: 0,
             exit_locks: 0,
@@ -59,95 +58,81 @@ impl ScheduleQueue {
         queue
     }
 
+    /// `None` if the queue is down.
     #[inline]
-    pub fn offer(&mut self, now: Time, job: u32, priority: u8) -> Offer {
-        if self.is_down() {
-            return Offer::Failed;
-        }
-        if self.entrance_locks > 0 {
-            return Offer::Rejected;
-        }
-        if let Some(sharer) = self.take_thread(now) {
-            return Offer::Started(sharer);
-        }
-        if self.meter.queue.level() >= self.capacity {
-            return Offer::Rejected;
-        }
-        self.waiting[usize::from(priority)].push_back(job);
-        self.occupied |= 1 << priority;
-        self.meter.queue.rise(now);
-        Offer::Queued
+    pub fn admit(&mut self, now: Time, job: JobId, priority: u8) -> Option<Admission<SharerId>> {
+        (!self.is_down()).then(|| {
+            if self.entrance_locks > 0 {
+                return Admission::Rejected(self.station.limit);
+            }
+            self.take_thread(now).map_or_else(|| self.station.enqueue(now, job, priority), Admission::Started)
+        })
     }
 
     #[inline]
-    fn take_thread(&mut self, now: Time) -> Option<u32> {
-        let sharer = self.shares.least_from(0).filter(|_| self.exit_locks == 0)?;
+    fn take_thread(&mut self, now: Time) -> Option<SharerId> {
+        let sharer = SharerId::new(self.shares.least_from(0).filter(|_| self.exit_locks == 0)?);
         self.sharers[sharer].busy += 1;
         self.rank(sharer);
-        self.meter.take(now);
-        Some(sharer as u32)
+        self.station.meter.take(now);
+        Some(sharer)
     }
 
-    /// Call `advance` afterwards.
+    /// Call `start_next` afterwards.
     #[inline]
-    pub fn release(&mut self, now: Time, sharer: u32) {
-        self.sharers[sharer as usize].busy -= 1;
-        self.rank(sharer as usize);
-        self.meter.give_back(now);
+    pub fn release(&mut self, now: Time, sharer: SharerId) {
+        self.sharers[sharer].busy -= 1;
+        self.rank(sharer);
+        self.station.meter.give_back(now);
     }
 
     #[inline]
-    fn rank(&mut self, sharer: usize) {
+    fn rank(&mut self, sharer: SharerId) {
         let Sharer { threads, busy, is_up } = self.sharers[sharer];
         // With at most a million threads, 42 bits keep different fractions apart.
         let share = if is_up && busy < threads { (u64::from(busy) << 42) / u64::from(threads) } else { MinTree::OUT };
-        self.shares.set(sharer, share);
+        self.shares.set(sharer.index(), share);
     }
 
-    /// Starts the most urgent and oldest call, if one can start: the job and its sharer.
+    /// Starts the next call in the queue, if a sharer can take it.
     #[inline]
-    pub fn advance(&mut self, now: Time) -> Option<(u32, u32)> {
-        if self.occupied == 0 {
+    pub fn start_next(&mut self, now: Time) -> Option<(JobId, SharerId)> {
+        if self.station.waiting() == 0 {
             return None;
         }
         let sharer = self.take_thread(now)?;
-        let priority = self.occupied.trailing_zeros();
-        let line = &mut self.waiting[priority as usize];
-        let job = line.pop_front()?;
-        self.occupied &= !(u8::from(line.is_empty()) << priority);
-        self.meter.queue.fall(now);
-        Some((job, sharer))
+        Some((self.station.dequeue(now)?, sharer))
     }
 
     /// Takes out every waiting call.
-    pub fn drain(&mut self, now: Time) -> Vec<u32> {
-        self.occupied = 0;
-        self.meter.queue.set(now, 0);
-        self.waiting.iter_mut().flat_map(|line| line.drain(..)).collect()
+    pub fn drain(&mut self, now: Time) -> Vec<JobId> {
+        std::iter::from_fn(|| self.station.dequeue(now)).collect()
     }
 
-    /// Returns whether this was the last sharer, whose calls are then kept `until` that time.
-    pub fn sharer_crashed(&mut self, sharer: usize, until: Time) -> bool {
+    /// Returns whether this was the last sharer. The queue then keeps its calls `until` that time.
+    pub fn sharer_crashed(&mut self, sharer: SharerId, until: Time) -> bool {
         self.sharers[sharer].is_up = false;
         self.live_threads -= u64::from(self.sharers[sharer].threads);
         self.rank(sharer);
-        self.retained_until = (self.live_threads == 0).then_some(until);
-        self.retained_until.is_some()
+        if self.live_threads == 0 {
+            self.service = Service::Retaining { until };
+        }
+        self.live_threads == 0
     }
 
-    pub fn sharer_returned(&mut self, sharer: usize) {
+    pub fn sharer_returned(&mut self, sharer: SharerId) {
         self.sharers[sharer].is_up = true;
         self.live_threads += u64::from(self.sharers[sharer].threads);
         self.rank(sharer);
-        (self.retained_until, self.has_expired) = (None, false);
+        self.service = Service::Served;
     }
 
-    /// The calls that fail because `retain` runs out now: none if a sharer has returned since.
-    pub fn expire(&mut self, now: Time) -> Vec<u32> {
-        if self.retained_until != Some(now) {
+    /// Takes out the calls that fail because `retain` runs out now. There are none if a sharer has returned since.
+    pub fn expire(&mut self, now: Time) -> Vec<JobId> {
+        if self.service != (Service::Retaining { until: now }) {
             return Vec::new();
         }
-        self.has_expired = true;
+        self.service = Service::Expired;
         self.drain(now)
     }
 
@@ -162,7 +147,7 @@ impl ScheduleQueue {
     }
 
     /// Returns the count that it replaces.
-    pub fn set_threads(&mut self, now: Time, sharer: usize, threads: u32) -> u32 {
+    pub fn set_threads(&mut self, now: Time, sharer: SharerId, threads: u32) -> u32 {
         let old = mem::replace(&mut self.sharers[sharer].threads, threads);
         self.rank(sharer);
         self.recount(now);
@@ -172,13 +157,14 @@ impl ScheduleQueue {
     fn recount(&mut self, now: Time) {
         self.live_threads =
             self.sharers.iter().filter(|sharer| sharer.is_up).map(|sharer| u64::from(sharer.threads)).sum();
-        self.meter.set_limit(now, self.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum)));
+        let threads = self.sharers.iter().fold(0, |sum, sharer| sharer.threads.saturating_add(sum));
+        self.station.meter.set_limit(now, threads);
     }
 
     /// Whether new calls fail.
     #[inline]
     pub fn is_down(&self) -> bool {
-        self.is_daemon_down || self.has_expired
+        self.is_daemon_down || self.service == Service::Expired
     }
 
     pub fn is_up_and_unlocked(&self) -> bool {
@@ -192,58 +178,59 @@ impl ScheduleQueue {
     /// Whether a new call would start or wait.
     pub fn accepts(&self) -> bool {
         let can_start = || self.exit_locks == 0 && self.shares.least_from(0).is_some();
-        !self.is_down() && self.entrance_locks == 0 && (self.meter.queue.level() < self.capacity || can_start())
+        !self.is_down() && self.entrance_locks == 0 && (!self.station.is_queue_full() || can_start())
     }
 
     /// Waiting and running calls for each thread that is up.
     pub fn load(&self) -> f64 {
-        let threads = if self.live_threads > 0 { self.live_threads as f64 } else { self.meter.limit().into() };
-        f64::from(self.meter.queue.level() + self.meter.busy()) / threads
+        let meter = &self.station.meter;
+        let threads = if self.live_threads > 0 { self.live_threads as f64 } else { meter.limit().into() };
+        f64::from(self.station.waiting() + meter.busy()) / threads
     }
 
     #[cfg(test)]
-    pub fn threads_of(&self, sharer: usize) -> u32 {
+    pub fn threads_of(&self, sharer: SharerId) -> u32 {
         self.sharers[sharer].threads
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::{model::Model, scenario::Scenario};
+    use super::{Admission::*, *};
+    use crate::engine::mechanism::model;
 
-    /// Shared by one instance with one thread and one with three.
+    const ONE_THREAD: SharerId = SharerId::at(0);
+    const THREE_THREADS: SharerId = SharerId::at(1);
+
     fn queue() -> ScheduleQueue {
         let server = |name, threads| {
             format!("servers.{name}.ejb_apps.x = {{ beans = ['B'], threads = {threads}, queue = 3, alias = true }}\n")
         };
-        ScheduleQueue::new(
-            &Model::build(&Scenario::parse(&(server("a", 1) + &server("b", 3))).unwrap()).unwrap().queues[0],
-        )
+        ScheduleQueue::new(&model(&(server("a", 1) + &server("b", 3))), QueueId::at(0))
     }
 
     #[test]
     fn calls_go_to_the_lowest_busy_share_then_wait_by_priority() {
-        use Offer::*;
         let mut queue = queue();
-        let offers: Vec<Offer> =
-            (0..).zip([3, 3, 3, 3, 5, 0, 0, 0]).map(|(job, p)| queue.offer(Time(0), job, p)).collect();
-        assert_eq!(offers, [Started(0), Started(1), Started(1), Started(1), Queued, Queued, Queued, Rejected]);
-        let next = [1, 0, 1].map(|sharer| {
+        let priorities = [3, 3, 3, 3, 5, 0, 0, 0].into_iter().enumerate();
+        let seen: Vec<_> =
+            priorities.filter_map(|(job, priority)| queue.admit(Time(0), JobId::at(job), priority)).collect();
+        assert_eq!(seen[..4], [ONE_THREAD, THREE_THREADS, THREE_THREADS, THREE_THREADS].map(Started));
+        assert!(matches!(seen[4..], [Queued(..), Queued(..), Queued(..), Rejected(_)]), "{seen:?}");
+        for (sharer, job) in [(THREE_THREADS, 5), (ONE_THREAD, 6), (THREE_THREADS, 4)] {
             queue.release(Time(1), sharer);
-            queue.advance(Time(1))
-        });
-        assert_eq!(next, [Some((5, 1)), Some((6, 0)), Some((4, 1))]);
+            assert_eq!(queue.start_next(Time(1)), Some((JobId::at(job), sharer)));
+        }
     }
 
     #[test]
     fn an_earlier_crash_does_not_end_a_later_retention() {
-        let mut queue = queue();
-        assert_eq!([0, 1].map(|sharer| queue.sharer_crashed(sharer, Time(6))), [false, true]);
-        queue.sharer_returned(0);
-        assert!(queue.sharer_crashed(0, Time(9)));
-        assert_eq!(queue.offer(Time(4), 7, 0), Offer::Queued);
-        assert_eq!([6, 9].map(|now| queue.expire(Time(now))), [vec![], vec![7]]);
-        assert_eq!(queue.offer(Time(9), 8, 0), Offer::Failed);
+        let (mut queue, job) = (queue(), JobId::at(7));
+        assert_eq!([ONE_THREAD, THREE_THREADS].map(|sharer| queue.sharer_crashed(sharer, Time(6))), [false, true]);
+        queue.sharer_returned(ONE_THREAD);
+        assert!(queue.sharer_crashed(ONE_THREAD, Time(9)));
+        assert!(matches!(queue.admit(Time(4), job, 0), Some(Queued(..))));
+        assert_eq!([6, 9].map(|now| queue.expire(Time(now))), [vec![], vec![job]]);
+        assert_eq!(queue.admit(Time(9), job, 0), None);
     }
 }

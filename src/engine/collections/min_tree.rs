@@ -1,7 +1,7 @@
 //! The least of many changing numbers, so that picking among 200 servers costs little more than among two.
 
 #[derive(Clone)]
-pub(super) struct MinTree {
+pub(crate) struct MinTree {
     /// Node `i` is the lesser of `2i` and `2i + 1`. The second half holds the numbers.
     nodes: Vec<u64>,
 }

@@ -3,11 +3,11 @@
 use std::hint::select_unpredictable;
 
 /// Above every real key.
-pub(super) const EMPTY: u128 = u128::MAX;
+pub(crate) const EMPTY: u128 = u128::MAX;
 
 /// The unused end is filled with `EMPTY`, so that picking the least child needs no branch.
 #[derive(Clone)]
-pub(super) struct Heap {
+pub(crate) struct Heap {
     keys: Vec<u128>,
     len: usize,
 }

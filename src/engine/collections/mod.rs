@@ -1,0 +1,9 @@
+//! Data structures that know nothing of simulation.
+
+pub(super) mod heap;
+mod min_tree;
+mod slab;
+
+pub(super) use heap::Heap;
+pub(super) use min_tree::MinTree;
+pub(super) use slab::Slab;

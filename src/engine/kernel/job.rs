@@ -1,0 +1,250 @@
+//! The record of one piece of work: a client's request, or a call that a step made.
+
+use super::event_queue::Ticket;
+use crate::{
+    engine::mechanism::{JobId, Position},
+    measure::{Meter, Outcome},
+    model::{
+        Address, FlowId, InstanceId, LevelId, LimitId, Model, PartId, PoolCopyId, PoolId, Program, QueueId, SharerId,
+    },
+    units::{Span, Stream, Time, ids},
+};
+
+ids! {
+    FrameId,
+    /// A row of a trace.
+    RowId,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Job {
+    pub request: Request,
+    pub owner: Owner,
+    pub state: State,
+    /// When it entered its state.
+    pub since: Time,
+    /// Whether the request arrived after the warm-up, and so is in the figures.
+    pub is_counted: bool,
+    /// Whether the client, or a caller between the client and this job, has stopped waiting.
+    pub is_wasted: bool,
+    /// The ticket of the timeout within which its owner expects an answer.
+    pub deadline: Option<Ticket>,
+    /// The next instruction. While it makes a call, the call itself.
+    pub next: Address,
+    /// The random stream of its present attempt and repetition.
+    pub draws: Stream,
+    /// Where it runs, or waits for a Web thread. `None` in a schedule queue, and for a client outside any server.
+    pub instance: Option<InstanceId>,
+    pub thread: Option<Thread>,
+    /// Its innermost loop or pool slot.
+    pub(super) frame: Option<FrameId>,
+    /// Its youngest child, which leads to the others.
+    pub(super) last_child: Option<JobId>,
+}
+
+/// The client's request that a job works for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Request {
+    pub flow: FlowId,
+    /// The row of a trace whose service time replaces the request's steps.
+    pub row: Option<RowId>,
+    /// Of its first attempt.
+    pub arrival: Time,
+}
+
+impl Request {
+    /// Its first instruction.
+    #[inline(always)]
+    fn start(&self, model: &Model) -> Address {
+        if self.row.is_some() { Program::REPLAY } else { model.flows[self.flow].start }
+    }
+}
+
+/// Who waits for a job's outcome.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Owner {
+    /// One job carries a client through all its attempts, unless a timeout makes it leave that job behind.
+    Client(Client),
+    /// The job whose step started it. The children of one parent form a list.
+    Parent { job: JobId, older: Option<JobId>, younger: Option<JobId> },
+    /// It has been abandoned, and runs on to its end.
+    Nobody,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Client {
+    /// The request's own random stream.
+    pub key: Stream,
+    pub attempts: u16,
+    /// For a client outside any server, the instance that took its latest call to a bean.
+    pub served_by: Option<InstanceId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    /// The record is not in use.
+    Free,
+    /// It takes its next step at this instant.
+    Ready,
+    /// It ends at this instant, because this limit rejected it.
+    Rejected(LimitId),
+    Delaying {
+        ticket: Ticket,
+        part: PartId,
+    },
+    Computing {
+        cpu: LimitId,
+        demand: Span,
+    },
+    /// `deadline` is the ticket of the queue's timeout.
+    Queued {
+        limit: LimitId,
+        position: Position,
+        deadline: Option<Ticket>,
+    },
+    /// It waits for the child that makes this attempt of its call.
+    Calling {
+        attempt: u16,
+    },
+    /// It waits to try again after this attempt.
+    Backoff {
+        ticket: Ticket,
+        sender: Sender,
+        attempt: u16,
+    },
+    /// A closed user between two requests.
+    Thinking {
+        ticket: Ticket,
+    },
+    /// Its instance is crashing at this instant.
+    Doomed,
+}
+
+/// Who makes an attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sender {
+    /// A client sends its request.
+    Client,
+    /// A step makes a call.
+    Step,
+}
+
+/// A thread that a job holds, and since when.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Thread {
+    Web { level: LevelId, since: Time },
+    Scheduled { queue: QueueId, sharer: SharerId, since: Time },
+}
+
+/// What a job has begun and not yet ended. These nest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Frame {
+    Loop { repetitions_left: u32 },
+    Slot(Slot),
+}
+
+/// A pool's slot that a job holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Slot {
+    pub pool: PoolId,
+    pub copy: PoolCopyId,
+    pub since: Time,
+}
+
+/// How a job or an attempt ended.
+pub(crate) type Ending = Result<(), Failure>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Failure {
+    /// Never `Ok`.
+    pub outcome: Outcome,
+    pub stopped_by: StoppedBy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StoppedBy {
+    Limit(LimitId),
+    Instance(InstanceId),
+    /// It had no instance left.
+    Balancer,
+    /// The job was on no server at the time.
+    Nothing,
+}
+
+impl Failure {
+    pub fn rejected(limit: LimitId) -> Self {
+        Self { outcome: Outcome::Rejected, stopped_by: StoppedBy::Limit(limit) }
+    }
+
+    pub fn failed(stopped_by: StoppedBy) -> Self {
+        Self { outcome: Outcome::Failed, stopped_by }
+    }
+}
+
+impl Job {
+    /// A job that is ready for the instruction `next`, and holds nothing.
+    #[inline(always)]
+    pub fn new(request: Request, is_counted: bool, next: Address, draws: Stream, now: Time) -> Self {
+        Self {
+            request,
+            owner: Owner::Nobody,
+            state: State::Ready,
+            since: now,
+            is_counted,
+            is_wasted: false,
+            deadline: None,
+            next,
+            draws,
+            instance: None,
+            thread: None,
+            frame: None,
+            last_child: None,
+        }
+    }
+
+    /// The first attempt of a request that arrives, whose own random stream is `key`.
+    #[inline(always)]
+    pub fn of_client(model: &Model, request: Request, key: Stream) -> Self {
+        let job = Self::new(request, request.arrival >= model.plan.warmup, request.start(model), key, request.arrival);
+        Self { owner: Owner::Client(Client { key, attempts: 1, served_by: None }), ..job }
+    }
+
+    /// Takes a client's job back to its first step, with new draws.
+    pub fn start_next_attempt(&mut self, model: &Model) {
+        let Owner::Client(client) = &mut self.owner else { unreachable!("only a client repeats its request") };
+        (self.next, self.draws) = (self.request.start(model), client.key.fork(client.attempts.into()));
+        (client.attempts, client.served_by) = (client.attempts + 1, None);
+    }
+
+    #[inline(always)]
+    pub fn client(&self) -> Option<Client> {
+        if let Owner::Client(client) = self.owner { Some(client) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn parent(&self) -> Option<JobId> {
+        if let Owner::Parent { job, .. } = self.owner { Some(job) } else { None }
+    }
+
+    /// It takes a slot of the meter's limit, after waiting this long.
+    #[inline(always)]
+    pub fn count_start(&self, meter: &mut Meter, wait: Span) {
+        if self.is_counted {
+            meter.count_start(wait);
+        }
+    }
+
+    /// It gives back a slot of the meter's limit, after holding it this long.
+    #[inline(always)]
+    pub fn count_release(&self, meter: &mut Meter, held: Span) {
+        if self.is_wasted && self.is_counted {
+            meter.count_waste(held);
+        }
+    }
+
+    pub fn count_rejection(&self, meter: &mut Meter) {
+        if self.is_counted {
+            meter.count_rejection();
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! What all subsystems share: the clock, the event queue, the jobs, and the account of where their time goes.
+
+mod deadlines;
+mod event_queue;
+mod job;
+mod jobs;
+
+pub(crate) use event_queue::MAX_JOBS;
+pub(super) use event_queue::{Event, EventQueue, Key, Ticket};
+pub(super) use job::{
+    Client, Ending, Failure, Frame, Job, Owner, Request, RowId, Sender, Slot, State, StoppedBy, Thread,
+};
+
+use super::mechanism::{JobId, Position};
+use crate::{
+    measure::Recorder,
+    model::{Covers, LimitId, Model, PartId, TimeoutId},
+    units::{Span, Time},
+};
+use deadlines::Deadlines;
+use jobs::Jobs;
+use std::collections::VecDeque;
+
+pub(super) struct Kernel<'a> {
+    pub model: &'a Model,
+    pub jobs: Jobs,
+    pub recorder: Recorder<'a>,
+    now: Time,
+    events: EventQueue,
+    deadlines: Deadlines,
+    /// Jobs that go on at this instant, in order. A list, because calling into them could recurse without bound.
+    ready: VecDeque<JobId>,
+    /// Jobs that are about to ask for a thread or a slot, and first let all work of this instant free what it holds.
+    deferred: VecDeque<JobId>,
+}
+
+impl<'a> Kernel<'a> {
+    pub fn new(model: &'a Model, with_series: bool) -> Self {
+        Self {
+            model,
+            jobs: Jobs::default(),
+            recorder: Recorder::new(model, with_series),
+            now: Time::ZERO,
+            events: EventQueue::default(),
+            deadlines: Deadlines::new(&model.program.timeouts),
+            ready: VecDeque::new(),
+            deferred: VecDeque::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn schedule(&mut self, at: Time, event: Event) {
+        assert!(at >= self.now, "{event:?} is in the past at {} with seed {}", self.now, self.model.plan.seed);
+        self.events.push(Key::new(at, event, Ticket::NONE));
+    }
+
+    /// The next event in the queue, or `Key::END`.
+    #[inline(always)]
+    pub fn peek(&mut self) -> Key {
+        self.events.peek()
+    }
+
+    /// Moves the clock to the next event, and returns it. Arrivals are not in the queue, so the next one is passed in.
+    #[inline(always)]
+    pub fn advance_clock(&mut self, arrival: Key) -> Option<Key> {
+        let mut next = self.events.peek();
+        if arrival < next {
+            next = arrival;
+        } else if next == Key::END {
+            return None;
+        } else {
+            self.events.pop();
+        }
+        self.now = next.time();
+        Some(next)
+    }
+
+    #[inline(always)]
+    pub fn make_ready(&mut self, id: JobId) {
+        self.jobs[id].state = State::Ready;
+        self.ready.push_back(id);
+    }
+
+    /// Ends a job after those that are ready already. Its end can free a caller's thread, and so move further jobs.
+    pub fn reject_soon(&mut self, id: JobId, limit: LimitId) {
+        self.jobs[id].state = State::Rejected(limit);
+        self.ready.push_back(id);
+    }
+
+    #[inline(always)]
+    pub fn pop_ready(&mut self) -> Option<JobId> {
+        self.ready.pop_front()
+    }
+
+    /// Makes a job wait for its turn to ask for a thread or a slot, if it has to. Returns whether it does.
+    #[inline(always)]
+    pub fn defer(&mut self, id: JobId) -> bool {
+        let must_wait = self.has_deferred() || self.events.has_work_due(self.now);
+        if must_wait {
+            self.deferred.push_back(id);
+        }
+        must_wait
+    }
+
+    #[inline(always)]
+    pub fn has_deferred(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    /// The next deferred job, once no more work ends at this instant.
+    #[inline(always)]
+    pub fn pop_deferred(&mut self) -> Option<JobId> {
+        self.deferred.pop_front_if(|_| !self.events.has_work_due(self.now))
+    }
+
+    /// Puts a job into a state in which time passes.
+    #[inline(always)]
+    pub fn enter(&mut self, id: JobId, state: State) {
+        let job = &mut self.jobs[id];
+        (job.state, job.since) = (state, self.now);
+    }
+
+    /// Begins a delay step, whose time counts towards `part`.
+    #[inline(always)]
+    pub fn delay(&mut self, id: JobId, length: Span, part: PartId) {
+        let ticket = self.events.next_ticket();
+        self.enter(id, State::Delaying { ticket, part });
+        self.events.push(Key::new(self.now + length, Event::DelayEnds(id), ticket));
+    }
+
+    /// Begins a backoff or a think time.
+    pub fn sleep(&mut self, id: JobId, length: Span, state: impl FnOnce(Ticket) -> State) {
+        let ticket = self.events.next_ticket();
+        self.enter(id, state(ticket));
+        self.events.push(Key::new(self.now + length, Event::SleepEnds(id), ticket));
+    }
+
+    /// Begins a job's wait in the queue of `limit`, with that queue's timeout.
+    #[inline(always)]
+    pub fn wait_in_queue(&mut self, id: JobId, limit: LimitId, position: Position) {
+        let deadline = self.model.limits.all[limit].queue.timeout.map(|timeout| self.start_timeout(id, timeout));
+        self.enter(id, State::Queued { limit, position, deadline });
+    }
+
+    /// Gives the job this long to answer its owner.
+    #[inline(always)]
+    pub fn set_deadline(&mut self, id: JobId, timeout: TimeoutId) {
+        self.jobs[id].deadline = Some(self.start_timeout(id, timeout));
+    }
+
+    #[inline(always)]
+    fn start_timeout(&mut self, id: JobId, timeout: TimeoutId) -> Ticket {
+        self.deadlines.start(self.now, timeout, id, &self.jobs, &mut self.events)
+    }
+
+    /// Handles `Event::Deadline`. Returns the job whose time has run out, if there is one, and for what.
+    pub fn expire(&mut self, timeout: TimeoutId) -> Option<(JobId, Covers)> {
+        self.deadlines.expire(self.now, timeout, &self.jobs, &mut self.events)
+    }
+
+    /// Counts the time that a job has spent in its state towards "where the time went". Call this once, when the
+    /// state ends or the job's client stops waiting. Returns that time, less any CPU time in it.
+    #[inline(always)]
+    pub fn account(&mut self, id: JobId) -> Span {
+        let job = &self.jobs[id];
+        let mut spend = |part: PartId, time: Span| {
+            if job.is_counted && !job.is_wasted {
+                self.recorder.spend(job.request.flow, part, time);
+            }
+            time
+        };
+        let (time, limits) = (self.now - job.since, &self.model.limits.all);
+        match job.state {
+            State::Delaying { part, .. } => spend(part, time),
+            State::Queued { limit, .. } => spend(limits[limit].part, time),
+            State::Backoff { .. } => spend(PartId::BACKOFF, time),
+            State::Computing { cpu, demand } => {
+                let work = spend(PartId::CPU, demand.min(time));
+                spend(limits[cpu].part, Span(time.0 - work.0))
+            }
+            // A caller's time is counted by its child, and no client waits during the other states.
+            State::Calling { .. } | State::Thinking { .. } => Span::ZERO,
+            State::Free | State::Ready | State::Rejected(_) | State::Doomed => Span::ZERO,
+        }
+    }
+
+    /// Parts a job from its owner, and returns that owner. The job goes on, and all that it and its children still do
+    /// is wasted.
+    pub fn abandon(&mut self, id: JobId) -> Owner {
+        self.mark_wasted(id);
+        self.jobs.disown(id)
+    }
+
+    pub fn abandon_children(&mut self, id: JobId) {
+        while let Some(child) = self.jobs.last_child(id) {
+            self.abandon(child);
+        }
+    }
+
+    /// This recurses only as deep as steps are nested.
+    fn mark_wasted(&mut self, id: JobId) {
+        // A job that dies at this instant has been accounted for, and its children are abandoned in their turn.
+        if self.jobs[id].state == State::Doomed {
+            return;
+        }
+        self.account(id);
+        self.jobs[id].is_wasted = true;
+        let mut next = self.jobs.last_child(id);
+        while let Some(child) = next {
+            self.mark_wasted(child);
+            next = self.jobs.older_sibling(child);
+        }
+    }
+
+    /// What holds a job up: the limit at which it or its youngest descendant waits, or else the instance it is on.
+    pub fn blocker(&self, id: JobId) -> StoppedBy {
+        let deepest = std::iter::successors(Some(id), |&id| self.jobs.last_child(id)).last().unwrap_or(id);
+        match self.jobs[deepest] {
+            Job { state: State::Queued { limit, .. }, .. } => StoppedBy::Limit(self.model.limits.blamed_for(limit)),
+            Job { instance, .. } => instance.map_or(StoppedBy::Nothing, StoppedBy::Instance),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{FlowId, Program},
+        scenario::Scenario,
+        units::Stream,
+    };
+
+    fn children(kernel: &Kernel, parent: JobId) -> Vec<JobId> {
+        std::iter::successors(kernel.jobs.last_child(parent), |&child| kernel.jobs.older_sibling(child)).collect()
+    }
+
+    #[test]
+    fn a_job_has_many_children_and_abandoning_one_wastes_only_its_own_tree() {
+        let model = Model::build(&Scenario::parse("").unwrap()).unwrap();
+        let mut kernel = Kernel::new(&model, false);
+        let request = Request { flow: FlowId::at(0), row: None, arrival: Time::ZERO };
+        let job = Job::new(request, false, Program::REPLAY, Stream::default(), Time::ZERO);
+        let root = kernel.jobs.insert(job);
+        let [a, b, c, d] = [0; 4].map(|_| kernel.jobs.insert_child(root, job));
+        let [b1, b2] = [0; 2].map(|_| kernel.jobs.insert_child(b, job));
+        let b11 = kernel.jobs.insert_child(b1, job);
+        assert_eq!(children(&kernel, root), [d, c, b, a]);
+
+        kernel.abandon(b);
+        assert_eq!(kernel.jobs.select(|job| job.is_wasted), [b, b1, b2, b11]);
+        assert_eq!((children(&kernel, root), children(&kernel, b)), (vec![d, c, a], vec![b2, b1]));
+        [d, a].into_iter().for_each(|child| _ = kernel.jobs.disown(child));
+        let e = kernel.jobs.insert_child(root, job);
+        assert_eq!(children(&kernel, root), [e, c]);
+
+        kernel.abandon_children(root);
+        assert_eq!(kernel.jobs.select(|job| !job.is_wasted), [root, a, d]);
+        assert_eq!(kernel.jobs.select(|job| job.parent().is_some()), [b1, b2, b11]);
+    }
+}

@@ -1,0 +1,144 @@
+//! The event loop. This folder is the only code that sees more than one subsystem: it hands each event to its
+//! owner, takes jobs through their steps, and ends them.
+
+mod actions;
+mod attempts;
+mod guard;
+mod log;
+mod resources;
+mod steps;
+mod stuck;
+
+pub(crate) use guard::{Guard, LargeTurn};
+pub(crate) use log::{RequestLog, RequestRow};
+
+use super::{
+    kernel::{Event, Failure, Kernel, Key, State, Ticket},
+    subsystem::{Arrivals, CallPolicies, Lifecycles, Recovery, ScenarioEvents, Slowdowns, Users},
+};
+use crate::{
+    error::{Error, Result},
+    measure::Replication,
+    model::Model,
+    units::Time,
+};
+use guard::Watchdog;
+use resources::Resources;
+
+/// How to run a replication. None of this changes its figures.
+pub(crate) struct Settings<'a, 'log> {
+    pub with_series: bool,
+    pub log: Option<RequestLog<'log>>,
+    pub guard: Guard<'a>,
+}
+
+pub(super) struct World<'a, 'log> {
+    pub kernel: Kernel<'a>,
+    pub resources: Resources<'a>,
+    pub lifecycles: Lifecycles,
+    arrivals: Arrivals,
+    users: Users,
+    call_policies: CallPolicies,
+    scenario_events: ScenarioEvents,
+    slowdowns: Slowdowns,
+    recovery: Recovery,
+    log: Option<RequestLog<'log>>,
+    watchdog: Watchdog<'a>,
+}
+
+impl<'a, 'log> World<'a, 'log> {
+    pub fn new(model: &'a Model, replication: u64, settings: Settings<'a, 'log>) -> Result<Self> {
+        let mut kernel = Kernel::new(model, settings.with_series);
+        let mut world = Self {
+            resources: Resources::new(&mut kernel),
+            lifecycles: Lifecycles::new(model),
+            arrivals: Arrivals::new(model, replication),
+            users: Users::new(&mut kernel, replication, settings.guard.max_in_flight)?,
+            call_policies: CallPolicies::default(),
+            scenario_events: ScenarioEvents::new(&mut kernel, replication),
+            slowdowns: Slowdowns::new(model),
+            recovery: Recovery::new(model),
+            log: settings.log,
+            watchdog: Watchdog::new(settings.guard),
+            kernel,
+        };
+        world.schedule_reading();
+        Ok(world)
+    }
+
+    /// Handles the next event, and all that follows from it at once. Returns that event, or `None` at the end.
+    #[inline(always)]
+    pub fn step(&mut self) -> Result<Option<Key>> {
+        let Some(key) = self.kernel.advance_clock(self.arrivals.peek()) else { return Ok(None) };
+        // Nearly all events are of these two kinds, so they are handled without a call.
+        match key.event() {
+            Event::Arrival(source) => self.arrive(source),
+            Event::DelayEnds(job) => self.end_delay(job, key.ticket()),
+            other => self.handle(other, key.ticket()),
+        }
+        self.run_ready_jobs();
+        if self.watchdog.must_look(&self.kernel) {
+            self.watchdog.look(&mut self.kernel, &mut self.resources)?;
+        }
+        Ok(Some(key))
+    }
+
+    #[inline(never)]
+    fn handle(&mut self, event: Event, ticket: Ticket) {
+        let kernel = &mut self.kernel;
+        match event {
+            Event::Arrival(_) | Event::DelayEnds(_) => unreachable!("step handles {event:?}"),
+            Event::CpuAlarm(instance) => self.resources.cpus.ring(kernel, instance),
+            Event::ReadMeters => {
+                kernel.recorder.read(kernel.now(), &mut self.resources);
+                self.schedule_reading();
+            }
+            Event::ScenarioEventEnds(event) => self.end_scenario_event(event),
+            Event::ScenarioEventBegins(event) => self.begin_scenario_event(event),
+            Event::CrashDetected(instance) => self.resources.web.detect_crash(kernel, instance),
+            Event::RetentionEnds(queue) => {
+                let evicted = self.resources.ctm.end_retention(kernel, queue);
+                self.fail_all(evicted);
+            }
+            Event::SampleLoads => {
+                let next = kernel.peek().min(self.arrivals.peek());
+                self.resources.ctm.sample_loads(kernel, (next != Key::END).then(|| next.time()));
+            }
+            Event::PollRecovery => self.poll_recovery(),
+            Event::Deadline(timeout) => self.time_out(timeout),
+            Event::SleepEnds(job) => self.end_sleep(job, ticket),
+        }
+    }
+
+    #[inline(always)]
+    fn run_ready_jobs(&mut self) {
+        loop {
+            while let Some(id) = self.kernel.pop_ready() {
+                match self.kernel.jobs[id].state {
+                    State::Rejected(limit) => self.fail(id, Failure::rejected(limit)),
+                    _ => self.run(id),
+                }
+            }
+            match self.kernel.pop_deferred() {
+                Some(id) => self.run_steps(id, true),
+                None => return,
+            }
+        }
+    }
+
+    fn schedule_reading(&mut self) {
+        if let Some(at) = self.kernel.recorder.next_reading() {
+            self.kernel.schedule(at, Event::ReadMeters);
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Replication> {
+        if self.kernel.now() == Time::HORIZON {
+            return Err(Error::unfinished("the last requests would end after the limit of 36 simulated years")
+                .fix("shorten the steps' times, a slow event's factor, or a retry's backoff and multiplier"));
+        }
+        self.give_up_waiting_clients();
+        let stuck = stuck::diagnose(&self.kernel, &self.resources);
+        Ok(self.kernel.recorder.finish(&mut self.resources, stuck))
+    }
+}

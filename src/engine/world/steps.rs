@@ -1,0 +1,163 @@
+//! A job's way through its instructions, and its end.
+
+use super::World;
+use crate::{
+    engine::{
+        kernel::{Ending, Failure, Frame, Owner, Request, State, Thread, Ticket},
+        mechanism::JobId,
+        subsystem::{Evicted, Grant},
+    },
+    model::{Arrivals, Instruction, Model, PartId},
+    units::{Id, Span, hash},
+};
+
+const NEXT_REPETITION: u64 = hash(b"repetition");
+
+impl World<'_, '_> {
+    /// Takes steps until the job has to wait, or ends.
+    #[inline(always)]
+    pub(super) fn run(&mut self, id: JobId) {
+        let job = &mut self.kernel.jobs[id];
+        // The most common step is taken without a call.
+        if let Instruction::Delay { time, salt, part } = &self.kernel.model.program.instructions[job.next] {
+            job.next = job.next.next();
+            let nanos = time.draw(job.draws.salted(*salt));
+            self.delay(id, nanos, *part);
+        } else {
+            self.run_steps(id, false);
+        }
+    }
+
+    /// `has_turn` is for a job that was deferred, whose first step must not be deferred again.
+    #[inline(never)]
+    pub(super) fn run_steps(&mut self, id: JobId, mut has_turn: bool) {
+        let model = self.kernel.model;
+        loop {
+            let here = self.kernel.jobs[id].next;
+            let instruction = &model.program.instructions[here];
+            let asks_for_slot = matches!(instruction, Instruction::Acquire { .. } | Instruction::Call(_));
+            if asks_for_slot && !std::mem::take(&mut has_turn) && self.kernel.defer(id) {
+                return;
+            }
+            let job = &mut self.kernel.jobs[id];
+            job.next = here.next();
+            match *instruction {
+                Instruction::Delay { ref time, salt, part } => {
+                    let nanos = time.draw(job.draws.salted(salt));
+                    return self.delay(id, nanos, part);
+                }
+                Instruction::Replay => {
+                    let nanos = replayed_service(model, job.request).nanos();
+                    return self.delay(id, nanos, PartId::DELAY);
+                }
+                Instruction::Cpu { ref time, salt } => {
+                    let nanos = time.draw(job.draws.salted(salt));
+                    let demand = self.slowdowns.apply(&self.kernel, id, nanos);
+                    return self.resources.cpus.compute(&mut self.kernel, id, demand);
+                }
+                Instruction::Acquire { pool } => match self.resources.pools.acquire(&mut self.kernel, id, pool) {
+                    Ok(Grant::Now) => {}
+                    Ok(Grant::Later) => return,
+                    Err(failure) => return self.fail(id, failure),
+                },
+                Instruction::Release => _ = self.close_frame(id),
+                Instruction::Call(_) => {
+                    job.next = here;
+                    return self.begin_call(id, 1);
+                }
+                Instruction::Maybe { probability, salt, otherwise } => {
+                    if job.draws.salted(salt).unit() >= probability {
+                        job.next = otherwise;
+                    }
+                }
+                Instruction::Repeat { times } => {
+                    self.kernel.jobs.push_frame(id, Frame::Loop { repetitions_left: times - 1 })
+                }
+                Instruction::Again { from } => {
+                    job.draws = job.draws.salted(NEXT_REPETITION);
+                    if let Some(Frame::Loop { repetitions_left: left @ 1.. }) = self.kernel.jobs.innermost_frame(id) {
+                        *left -= 1;
+                        self.kernel.jobs[id].next = from;
+                    } else {
+                        self.close_frame(id);
+                    }
+                }
+                Instruction::End => return self.end(id, Ok(())),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn delay(&mut self, id: JobId, nanos: f64, part: PartId) {
+        let length = self.slowdowns.apply(&self.kernel, id, nanos);
+        self.kernel.delay(id, length, part);
+    }
+
+    /// Handles `Event::DelayEnds`.
+    #[inline(always)]
+    pub(super) fn end_delay(&mut self, id: JobId, ticket: Ticket) {
+        if !matches!(self.kernel.jobs[id].state, State::Delaying { ticket: own, .. } if own == ticket) {
+            return;
+        }
+        self.kernel.account(id);
+        let job = &mut self.kernel.jobs[id];
+        // Most delays are their job's last step, so the end is taken without a call.
+        if let Instruction::End = self.kernel.model.program.instructions[job.next] {
+            self.end(id, Ok(()));
+        } else {
+            job.state = State::Ready;
+            self.run_steps(id, false);
+        }
+    }
+
+    /// Ends the job's innermost loop, or gives back its innermost pool slot. Returns whether it had either.
+    #[inline(always)]
+    fn close_frame(&mut self, id: JobId) -> bool {
+        let frame = self.kernel.jobs.pop_frame(id);
+        if let Some(Frame::Slot(slot)) = frame {
+            self.resources.pools.release(&mut self.kernel, id, slot);
+        }
+        frame.is_some()
+    }
+
+    /// Ends a job badly, and with it each caller that will not try again. That recurses as deep as steps are nested.
+    #[inline(never)]
+    pub(super) fn fail(&mut self, id: JobId, failure: Failure) {
+        self.end(id, Err(failure));
+    }
+
+    pub(super) fn fail_all(&mut self, evicted: Evicted) {
+        evicted.into_iter().for_each(|(id, failure)| self.fail(id, failure));
+    }
+
+    /// Frees what the job holds, so that waiting jobs get it first, and then tells the job's owner.
+    #[inline(always)]
+    fn end(&mut self, id: JobId, ending: Ending) {
+        while self.close_frame(id) {}
+        let kernel = &mut self.kernel;
+        match kernel.jobs[id].thread.take() {
+            Some(Thread::Web { level, since }) => self.resources.web.release(kernel, id, level, since),
+            Some(Thread::Scheduled { queue, sharer, since }) => {
+                self.resources.ctm.release(kernel, id, queue, sharer, since)
+            }
+            None => {}
+        }
+        match kernel.jobs[id].owner {
+            Owner::Client(client) => self.end_client_attempt(id, client, ending),
+            Owner::Parent { job: parent, .. } => {
+                kernel.jobs.disown(id);
+                kernel.jobs.remove(id);
+                self.end_call(parent, ending);
+            }
+            Owner::Nobody => kernel.jobs.remove(id),
+        }
+    }
+}
+
+/// The service time in the request's row of its trace.
+fn replayed_service(model: &Model, request: Request) -> Span {
+    match (&model.sources[model.flows[request.flow].source].arrivals, request.row) {
+        (Arrivals::Trace { trace, .. }, Some(row)) => trace.rows[row.index()].service.unwrap_or_default(),
+        _ => unreachable!("only a request with a row is replayed"),
+    }
+}

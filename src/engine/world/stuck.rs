@@ -1,0 +1,56 @@
+//! Why the jobs that are left at the end of a replication can never move.
+
+use super::resources::Resources;
+use crate::{
+    engine::{
+        kernel::{Kernel, State, Thread},
+        mechanism::JobId,
+    },
+    measure::Stuck,
+    model::{LevelId, LimitId, LimitKind},
+};
+use std::collections::BTreeSet;
+
+pub(super) fn diagnose(kernel: &Kernel, resources: &Resources) -> Stuck {
+    let (limits, mut stuck) = (&kernel.model.limits, Stuck::default());
+    // The wait-for graph: from a limit to one that a holder of it waits for. A container counts as one limit.
+    let mut waits = BTreeSet::new();
+    for (id, job) in kernel.jobs.iter() {
+        let State::Queued { limit, .. } = job.state else { continue };
+        match limits.all[limit].kind {
+            LimitKind::ScheduleQueue(queue) if resources.ctm.queue(queue).is_exit_locked() => {
+                _ = stuck.locked.insert(limit)
+            }
+            LimitKind::Threads { instance, level } if resources.web.container(instance).starves(level) => {
+                _ = stuck.starved.insert(limit)
+            }
+            _ => waits.extend(held_for(kernel, id).map(|held| (held, limits.container_of(limit)))),
+        }
+    }
+    stuck.deadlocked = on_cycles(waits);
+    stuck
+}
+
+/// The limits at which a job and its callers hold something.
+fn held_for(kernel: &Kernel, id: JobId) -> impl Iterator<Item = LimitId> {
+    let limits = &kernel.model.limits;
+    std::iter::successors(Some(id), |&id| kernel.jobs[id].parent()).flat_map(move |id| {
+        let job = &kernel.jobs[id];
+        let thread = job.thread.and_then(|thread| match thread {
+            Thread::Web { .. } => Some(limits.containers[job.instance?].as_ref()?.levels[LevelId::CONTAINER]),
+            Thread::Scheduled { queue, .. } => Some(limits.queues[queue]),
+        });
+        kernel.jobs.slots(id).map(|slot| limits.pool_copies[slot.copy]).chain(thread)
+    })
+}
+
+/// Removes the limits that only lead into a cycle, or out of one.
+fn on_cycles(mut waits: BTreeSet<(LimitId, LimitId)>) -> BTreeSet<LimitId> {
+    loop {
+        let (held, awaited): (BTreeSet<LimitId>, BTreeSet<LimitId>) = waits.iter().copied().unzip();
+        if held == awaited {
+            return held;
+        }
+        waits.retain(|(from, to)| awaited.contains(from) && held.contains(to));
+    }
+}

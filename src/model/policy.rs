@@ -1,0 +1,64 @@
+//! The rules for waiting in a queue, and for making a call.
+
+use super::TimeoutId;
+use crate::{
+    scenario::{Fault, spec::Retry},
+    units::{Id, QueueSize, Span},
+};
+use indexmap::IndexSet;
+
+/// How the wait queue in front of a limit behaves.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct QueuePolicy {
+    pub capacity: QueueSize,
+    /// The longest wait.
+    pub timeout: Option<TimeoutId>,
+}
+
+impl QueuePolicy {
+    pub fn with_capacity(capacity: QueueSize) -> Self {
+        Self { capacity, timeout: None }
+    }
+}
+
+/// How a client, or a step that makes a call, treats slow and bad outcomes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct CallPolicy {
+    /// The longest time for one attempt.
+    pub timeout: Option<TimeoutId>,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Timeout {
+    pub after: Span,
+    pub covers: Covers,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Covers {
+    /// One attempt of a request or a call.
+    Attempt,
+    /// One wait in a queue.
+    Wait,
+}
+
+/// The different timeouts of a model. Equal ones share an id, because they expire in the order in which they began.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Timeouts(IndexSet<Timeout>);
+
+impl Timeouts {
+    /// In the order of their ids.
+    pub fn iter(&self) -> impl Iterator<Item = Timeout> {
+        self.0.iter().copied()
+    }
+
+    /// The id of the timeout in the table at `path`, if it has one.
+    pub(super) fn add(&mut self, path: &str, after: Option<Span>, covers: Covers) -> Result<Option<TimeoutId>, Fault> {
+        if after == Some(Span::ZERO) {
+            let fix = "write a longer one, or leave the key out to wait for ever";
+            return Err(Fault::new(format!("{path}.timeout"), "a timeout of zero leaves no time at all", fix));
+        }
+        Ok(after.map(|after| TimeoutId::new(self.0.insert_full(Timeout { after, covers }).0)))
+    }
+}
