@@ -2,7 +2,7 @@
 
 use crate::{
     formulas::{Mmck, bisect},
-    support::{Sandbox, project, value, warning_codes},
+    support::{Sandbox, is_null, is_unmet, number, project, value, warning_codes},
 };
 use serde_json::Value;
 
@@ -25,8 +25,8 @@ fn size_lands_within_one_thread_of_the_exact_optimum() {
         let found = sizing["settings"]["servers.web.max_threads"].as_u64().unwrap() as usize;
         assert!((best..=best + 1).contains(&found), "{found} against {best}");
         assert_eq!(sizing["results"]["base"]["slos"]["all"]["verdict"], "met");
-        assert_ne!(sizing["results"]["base"]["seed"], 1, "the winner must be confirmed on fresh seeds");
-        assert_ne!(sizing["one_step_less"]["servers.web.max_threads"]["verdict"], "met");
+        assert!(number(&sizing["results"]["base"]["seed"]) > 1.0, "the winner must be confirmed on fresh seeds");
+        assert!(is_unmet(&sizing["one_step_less"]["servers.web.max_threads"]));
         assert_eq!(warning_codes(&sizing), ["no_resources"]);
         assert_eq!(sandbox.json("check output/s/size/sized.toml")["limits"]["web-1"]["max_threads"], found);
     }
@@ -170,7 +170,7 @@ fn size_trades_one_more_server_for_less_of_everything_on_each() {
 fn headroom_says_no_where_the_work_alone_is_too_slow() {
     let scenario = Mmck { threads: 8, queue: 8, rate: 20.0, service: 1.0 }.scenario(RUN) + SLO;
     let headroom = Sandbox::with(&scenario).run("headroom s.toml --json --no-plots").fails(1, &[]).json();
-    assert!(headroom["load"].is_null() && headroom["first_missed"] == "all");
+    assert!(is_null(&headroom, "load") && headroom["first_missed"] == "all");
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn sharing_wins_in_balance_and_through_a_crash_and_loses_in_isolation() {
     // A quarter of the calls fail for a fifth of the run.
     assert!((value(&balance["stresses"][0]["separate"]["total"]["error_rate"]) - 0.05).abs() < 0.002);
     let isolation = compare("isolation");
-    assert!(isolation["differences"]["separate"]["traffic"]["tellers"]["error_rate"]["high"].as_f64() < Some(-0.05));
+    assert!(number(&isolation["differences"]["separate"]["traffic"]["tellers"]["error_rate"]["high"]) < -0.05);
 }
 
 #[test]

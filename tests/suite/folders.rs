@@ -23,16 +23,16 @@ pub fn study() -> Sandbox {
 #[test]
 fn every_file_is_the_same_on_1_2_and_16_workers() {
     let sandbox = study();
-    for command in ["run", "sweep", "compare", "size", "headroom"] {
+    // `log` is a run that lists its requests. That is sequential, so it cannot stand for `run`.
+    for name in ["run", "log", "sweep", "compare", "size", "headroom"] {
         let results = [1, 2, 16].map(|jobs| {
-            let log = if command == "run" { format!("--requests run{jobs}/requests.csv") } else { String::new() };
-            let stdout =
-                sandbox.run(&format!("{command} s.toml --jobs {jobs} --out {command}{jobs} --json {log}")).ok().stdout;
-            assert_eq!(stdout, sandbox.read(&format!("{command}{jobs}/summary.json")));
-            sandbox.files(&format!("{command}{jobs}"))
+            let command = if name == "log" { format!("run --requests log{jobs}/requests.csv") } else { name.into() };
+            let stdout = sandbox.run(&format!("{command} s.toml --jobs {jobs} --out {name}{jobs} --json")).ok().stdout;
+            assert_eq!(stdout, sandbox.read(&format!("{name}{jobs}/summary.json")));
+            sandbox.files(&format!("{name}{jobs}"))
         });
         assert!(results[0].contains_key("report.html") && results[0].keys().any(|name| name.ends_with(".png")));
-        assert!(results[0] == results[1] && results[0] == results[2], "{command}");
+        assert!(results[0] == results[1] && results[0] == results[2], "{name}");
     }
 }
 
@@ -110,10 +110,13 @@ fn every_command_has_an_example_and_every_key_has_help() {
     }
     let schema = sandbox.run("schema").ok().json();
     let manual = std::fs::read_to_string(project("docs/scenario.md")).unwrap();
+    // A key counts only as a whole word of code, since `at` and `for` are in every other sentence.
+    let code = manual.split('`').skip(1).step_by(2).flat_map(str::lines).filter_map(|line| line.split('#').next());
+    let words: Vec<&str> = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
     for table in schema["definitions"].as_object().unwrap().values().chain([&schema]) {
         for (key, help) in table["properties"].as_object().into_iter().flatten() {
             assert!(help["description"].is_string(), "{key} has no help");
-            assert!(manual.contains(key.as_str()), "{key} is not in the manual");
+            assert!(words.contains(&key.as_str()), "{key} is not in the manual");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     formulas::Mmck,
-    support::{Sandbox, value, warning_codes},
+    support::{Sandbox, is_null, is_unmet, number, value, warning_codes},
 };
 use serde_json::Value;
 
@@ -56,7 +56,7 @@ fn one_replication_has_no_interval_and_so_no_verdict() {
     let scenario = Mmck { threads: 8, queue: 8, rate: 9.0, service: 0.1 }.scenario("duration = '5m', replications = 1")
         + "slos.s.p99 = '1h'";
     let summary = Sandbox::with(&scenario).json("run s.toml");
-    assert!(summary["total"]["p99_ms"]["low"].is_null() && summary["total"]["rejection_rate"]["high"].is_null());
+    assert!(is_null(&summary["total"]["p99_ms"], "low") && is_null(&summary["total"]["rejection_rate"], "high"));
     assert_eq!(summary["slos"]["s"]["verdict"], "unclear");
 }
 
@@ -80,7 +80,7 @@ fn an_outage_too_rare_to_be_seen_keeps_the_slo_from_being_met() {
     let scenario = Mmck { threads: 8, queue: 50, rate: 10.0, service: 0.1 }.scenario("duration = '10m'") + outage;
     for point in Sandbox::with(&scenario).json("sweep s.toml")["points"].as_array().unwrap() {
         assert!(
-            ["errors", "latency"].iter().all(|slo| point["result"]["slos"][slo]["verdict"] != "met"),
+            ["errors", "latency"].iter().all(|slo| is_unmet(&point["result"]["slos"][slo])),
             "{}",
             point["settings"]
         );
@@ -95,7 +95,7 @@ fn a_difference_in_rare_rejections_is_not_taken_for_none() {
     );
     let covered = (1..=20).filter(|seed| {
         let comparison = sandbox.json(&format!("compare s.toml --set run.seed={seed}"));
-        comparison["differences"]["longer"]["total"]["rejection_rate"]["low"].as_f64() <= Some(-exact.rejection_rate())
+        number(&comparison["differences"]["longer"]["total"]["rejection_rate"]["low"]) <= -exact.rejection_rate()
     });
     assert!(covered.count() >= 18);
 }

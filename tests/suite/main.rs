@@ -1,5 +1,6 @@
 //! The integration tests: one binary, with a module for each behaviour.
 
+mod api_0_1;
 mod bad_input;
 mod check;
 mod decisions;

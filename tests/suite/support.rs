@@ -154,6 +154,24 @@ pub fn value(estimate: &Value) -> f64 {
     estimate["value"].as_f64().unwrap_or_else(|| panic!("no value in {estimate}"))
 }
 
+/// A number that must be there. Comparing an `Option` would let a missing one pass, since `None < Some(x)`.
+#[track_caller]
+pub fn number(field: &Value) -> f64 {
+    field.as_f64().unwrap_or_else(|| panic!("{field} is no number"))
+}
+
+/// Whether an SLO is unclear or missed. It must have a verdict.
+#[track_caller]
+pub fn is_unmet(slo: &Value) -> bool {
+    slo["verdict"].as_str().unwrap_or_else(|| panic!("no verdict in {slo}")) != "met"
+}
+
+/// Whether a field is there and null. Indexing also gives null for one that is missing.
+#[track_caller]
+pub fn is_null(object: &Value, field: &str) -> bool {
+    object.get(field).unwrap_or_else(|| panic!("no {field} in {object}")).is_null()
+}
+
 pub fn warning_codes(result: &Value) -> Vec<&str> {
     result["warnings"].as_array().unwrap().iter().map(|warning| warning["code"].as_str().unwrap()).collect()
 }

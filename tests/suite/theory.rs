@@ -199,7 +199,7 @@ fn littles_law_holds_at_every_limit() {
     }
     let shop = &summary["limits"]["web-1/shop"];
     close(value(&shop["busy_mean"]) + value(&shop["queue_mean"]), rate * value(&summary["total"]["mean_ms"]) / 1e3);
-    assert_eq!(shop["busy_mean"], summary["limits"]["web-1"]["busy_mean"]);
+    assert_eq!(value(&shop["busy_mean"]), value(&summary["limits"]["web-1"]["busy_mean"]));
     let parts = summary["total"]["time"].as_array().unwrap().iter();
     close(parts.map(|part| part["mean_ms"].as_f64().unwrap()).sum(), value(&summary["total"]["mean_ms"]));
 }
