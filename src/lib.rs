@@ -20,16 +20,25 @@
 //! A [`Summary`] serializes to the JSON of `threadsim run --json`, and deserializes from it. Sweeps,
 //! comparisons, sizing and reports are commands of the `threadsim` binary.
 
+// Only the command calls the studies beyond `run`.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
 mod config;
 mod engine;
 mod error;
+#[cfg(feature = "cli")]
 mod fit;
+#[cfg(feature = "cli")]
 mod logs;
 mod measure;
 mod model;
+#[cfg(feature = "report")]
 mod report;
 mod scenario;
+mod sort;
 mod study;
 mod text;
 mod units;
@@ -41,6 +50,7 @@ pub use scenario::Scenario;
 pub use warning::Warning;
 
 // The binary's entry point, and no part of the library's API.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
 

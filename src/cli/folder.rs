@@ -25,7 +25,7 @@ pub(super) struct Folder {
     path: PathBuf,
     kind: Kind,
     earlier: Manifest,
-    /// The places of the files that the command reads.
+    /// The paths of the files that the command reads.
     inputs: Vec<PathBuf>,
     /// By name, each with its hash.
     drafts: BTreeMap<String, (u64, Draft)>,

@@ -33,7 +33,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let scenario = output::load(&args.study)?;
     let model = study::runnable(&scenario)?;
     if args.strict {
-        // A gate that passes because its SLOs were lost would be worse than none.
+        // Without this check, a scenario that has lost its SLOs would pass in a pipeline.
         require_slos(&scenario, &model)?;
     }
     let output = StudyOutput::open(&args.study, scenario, "run", Bar::counting("replications"))?;

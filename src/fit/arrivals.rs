@@ -1,6 +1,6 @@
 //! The rate of arrivals: its steps over time, and its bursts within them.
 
-use crate::logs::SECOND;
+use crate::{logs::SECOND, sort::Sort};
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
 const MAX_STEPS: usize = 48;
@@ -114,7 +114,7 @@ impl Counts {
     /// The largest jumps may be changes of the rate, so they are left out.
     fn dispersion_despite_steps(&self) -> f64 {
         let mut pairs: Vec<[f64; 2]> = self.neighbours().map(|pair| pair.1).collect();
-        pairs.sort_by(|a, b| (a[0] - a[1]).abs().total_cmp(&(b[0] - b[1]).abs()));
+        pairs.order_by(|a, b| (a[0] - a[1]).abs().total_cmp(&(b[0] - b[1]).abs()));
         dispersion(&pairs[..pairs.len().saturating_sub(4 + pairs.len() / 100)])
     }
 }

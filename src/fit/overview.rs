@@ -8,6 +8,7 @@ use crate::{
         Listing, OutputFile,
         chart::{Axis, Body, Chart, Lines, Scale, Series},
     },
+    sort::Sort,
     text::significant,
     warning::Warning,
 };
@@ -91,7 +92,7 @@ impl Fit {
     pub fn plots(&self) -> Result<Vec<OutputFile>> {
         let mut files = Vec::from(self.rate_chart().files("rate")?);
         let mut heaviest: Vec<_> = self.types.iter().collect();
-        heaviest.sort_by_key(|kind| std::cmp::Reverse(kind.durations.sum));
+        heaviest.order_by_key(|kind| std::cmp::Reverse(kind.durations.sum));
         for kind in heaviest.into_iter().take(MAX_PLOTS) {
             // Up to the share at which the slowest request stands.
             let nines = (2.0 * kind.durations.count as f64).log10().max(1.0);

@@ -2,6 +2,7 @@
 
 use crate::{
     model::{App, Level, LevelId, Model},
+    sort::Sort,
     units::{Id, IdVec},
 };
 use std::cmp::Reverse;
@@ -68,7 +69,7 @@ impl Site {
             }
             hierarchy.apps.iter().for_each(|app| site.deploy(app, &limits));
         }
-        site.apps.sort_by_key(|deployed| Reverse(deployed.app.context.len()));
+        site.apps.order_by_key(|deployed| Reverse(deployed.app.context.len()));
         site
     }
 

@@ -4,6 +4,7 @@ use super::{Options, template::Templater, types::Sketch};
 use crate::{
     error::{Error, Result},
     logs::{Account, DAY, Entry, LogFile, OptionNames, SECOND, Skip, wall_clock},
+    sort::Sort,
 };
 use std::ops::Range;
 
@@ -84,8 +85,8 @@ impl Survey {
             }
             survey.files.push(Surveyed { file, account, extent });
         }
-        survey.files.sort_by(|a, b| (a.extent, &a.file.path).cmp(&(b.extent, &b.file.path)));
-        survey.offsets.sort_unstable();
+        survey.files.order_by(|a, b| (a.extent, &a.file.path).cmp(&(b.extent, &b.file.path)));
+        survey.offsets.order_by(Ord::cmp);
         survey.refuse_copies()?;
         survey.period = survey.period(options)?;
         Ok(survey)

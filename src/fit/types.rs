@@ -4,6 +4,7 @@
 //! counts those exactly, so the result depends neither on the order of the lines nor on the sketch.
 
 use super::{service::Durations, site::Spot};
+use crate::sort::{Sort, map_of};
 use std::collections::BTreeMap;
 
 /// Requests, and the microseconds that they held a thread.
@@ -151,7 +152,7 @@ impl Census {
         loop {
             let mut types = self.pooled(share);
             if types.len() <= self.max_types || share > 1.0 {
-                types.sort_by(|a, b| b.1.count.cmp(&a.1.count).then_with(|| a.0.cmp(&b.0)));
+                types.order_by(|a, b| b.1.count.cmp(&a.1.count).then_with(|| a.0.cmp(&b.0)));
                 return types;
             }
             share *= 1.1;
@@ -160,7 +161,7 @@ impl Census {
 
     /// From the deepest up, whatever is below `share` joins its folder.
     fn pooled(&self, share: f64) -> Vec<(Stem, Tally)> {
-        let (mut open, mut types) = (BTreeMap::from_iter(self.tallies.iter().cloned()), Vec::new());
+        let (mut open, mut types) = (map_of(self.tallies.iter().cloned()), Vec::new());
         while let Some((stem, tally)) = open.pop_last() {
             if stem.depth == 0 || tally.weight().reaches(share, self.total) {
                 types.push((stem, tally));

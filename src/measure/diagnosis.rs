@@ -85,6 +85,7 @@ impl Diagnosis {
             .event_frequencies()
             .into_iter()
             .filter(|(name, _)| self.with_event[*name] < MIN_REPLICATIONS_WITH_EVENTS);
+        // An event that is expected three times is in 95% of the replications, since exp(-3) is 5%.
         rare.filter(|(_, (count, _))| *count < 3.0).fold(0.0, |sum, (_, (_, share))| sum + share)
     }
 
@@ -128,6 +129,7 @@ impl Diagnosis {
     fn unstable(&self, model: &Model, summary: &Summary) -> Option<Warning> {
         // Replications of a trace have the same bursts, so their agreement proves nothing.
         let are_independent = !model.sources.iter().any(|source| matches!(source.arrivals, Arrivals::Trace { .. }));
+        // The level is high because every queue is tested. The test for filling is looser, as it needs a second sign.
         let student = Student::new(0.99);
         // Just over capacity, a queue grows too slowly to show it at the end. But its limit is never idle.
         let is_open = model.sources.iter().all(|source| matches!(source.arrivals, Arrivals::Open { .. }));

@@ -4,6 +4,7 @@ use super::Estimate;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use std::{cell::RefCell, collections::BTreeMap};
 
+/// The 97.5% quantile of the standard normal distribution.
 const Z: f64 = 1.959_963_984_540_054;
 
 /// Student's quantiles for one level, by the number of replications. Each is found once, by a search.

@@ -9,7 +9,11 @@ use super::{
     series::SeriesRecorder,
     verdict,
 };
-use crate::{model::Model, scenario::FORMAT};
+use crate::{
+    model::Model,
+    scenario::FORMAT,
+    sort::{Sort, map_of},
+};
 use indexmap::IndexMap;
 use std::collections::BTreeMap;
 
@@ -124,7 +128,8 @@ impl Pooled {
     }
 
     /// How many errors may come at once where few or none were seen. A full queue at utilization ρ
-    /// turns away about 1 / (1 - ρ) before it clears, and more where arrivals are bursty.
+    /// turns away about 1 / (1 - ρ) before it clears, and more by the factor (1 + cv²) / 2 of Kingman's formula.
+    /// The doubling and the minimum of ten are our own margins, which the tests of the intervals' coverage check.
     fn burst(&self, model: &Model) -> f64 {
         let utilization = self.limits.iter().filter_map(|limit| limit.utilization.value()).fold(0.0, f64::max);
         let cv = model.sources.iter().map(|source| source.cv).fold(1.0, f64::max);
@@ -147,7 +152,7 @@ impl Pooled {
                 TimePart { activity, place, mean_ms: nanos / 1e6 / group.tally.counts.offered() as f64 }
             };
             let mut parts: Vec<TimePart> = sums.into_iter().map(part).collect();
-            parts.sort_by(|a, b| b.mean_ms.total_cmp(&a.mean_ms));
+            parts.order_by(|a, b| b.mean_ms.total_cmp(&a.mean_ms));
             parts
         };
         sums.into_iter().zip(&self.groups).map(of_group).collect()
@@ -177,11 +182,11 @@ impl Pooled {
             seed: model.plan.seed,
             replications: self.replications,
             total: stats.next().unwrap_or_default(),
-            requests: model.request_names.iter().cloned().zip(stats.by_ref()).collect(),
-            traffic: model.sources.iter().map(|source| source.name.clone()).zip(stats).collect(),
-            limits: limits.map(|(limit, pooled)| (limit.name.clone(), pooled.stats(&student))).collect(),
+            requests: map_of(model.request_names.iter().cloned().zip(stats.by_ref())),
+            traffic: map_of(model.sources.iter().map(|source| source.name.clone()).zip(stats)),
+            limits: map_of(limits.map(|(limit, pooled)| (limit.name.clone(), pooled.stats(&student)))),
             slos: BTreeMap::new(),
-            events: events.collect(),
+            events: map_of(events),
             collapsed: self.diagnosis.collapsed,
             warnings: model.warnings.clone(),
         };
@@ -211,7 +216,7 @@ impl Pooled {
         };
         LatencyCurves {
             total: points(&self.groups[0]).into_iter().zip(&self.curve).map(with_interval).collect(),
-            requests: model.request_names.iter().cloned().zip(self.groups[1..].iter().map(points)).collect(),
+            requests: map_of(model.request_names.iter().cloned().zip(self.groups[1..].iter().map(points))),
         }
     }
 
@@ -232,17 +237,15 @@ impl Pooled {
         };
         let named_groups = |model: &Model| -> [BTreeMap<String, usize>; 2] {
             let sources = model.sources.iter().map(|source| source.name.clone());
-            [
-                model.request_names.iter().cloned().zip(1..).collect(),
-                sources.zip(1 + model.request_names.len()..).collect(),
-            ]
+            [map_of(model.request_names.iter().cloned().zip(1..)), map_of(sources.zip(1 + model.request_names.len()..))]
         };
         let (own, base) = (named_groups(model), named_groups(base_model));
         let by_name = [0, 1].map(|kind| {
-            own[kind]
-                .iter()
-                .filter_map(|(name, &own)| Some((name.clone(), difference(own, *base[kind].get(name)?))))
-                .collect()
+            map_of(
+                own[kind]
+                    .iter()
+                    .filter_map(|(name, &own)| Some((name.clone(), difference(own, *base[kind].get(name)?)))),
+            )
         });
         (difference(0, 0), by_name)
     }

@@ -34,7 +34,7 @@ pub(super) struct Growth {
 }
 
 impl Growth {
-    /// Whether it rose by enough to matter, and is not already draining.
+    /// Whether it rose by enough to matter, and is not already draining. A tenth and five requests are our own choice.
     pub fn is_rising(&self) -> bool {
         let [first, _, last] = self.means;
         last - first >= (0.1 * last).max(5.0) && self.at_end >= last
@@ -44,8 +44,8 @@ impl Growth {
         [self.means[1] - self.means[0], self.means[2] - self.means[1]]
     }
 
-    /// Whether it rose twice running by more than chance. A queue without drift wanders by about the
-    /// square root of its traffic.
+    /// Whether it rose twice in a row by more than chance. A queue without drift wanders by about the square root of
+    /// its traffic, and each rise must be three times that.
     pub fn is_beyond_chance(&self) -> bool {
         self.is_rising() && self.steps().iter().all(|&step| step > 3.0 * self.traffic.sqrt())
     }
@@ -83,5 +83,6 @@ fn has_collapsed(slices: &[Slice]) -> bool {
     // Work may simply be longer than a slice, so only a queue that was there and has grown counts as unserved.
     let unserved = if ok(end) > 0 { waiting(end).saturating_sub(waiting(before)).min(waiting(before)) } else { 0 };
     let asked = ended(end) - ended(before) + unserved;
+    // With fewer than 20 requests, a quarter could be chance.
     asked >= 20 && 4 * (ok(end) - ok(before)) <= best.min(asked)
 }

@@ -3,6 +3,7 @@
 use super::{Estimate, Metric, SloResult, Summary, TargetResult, Verdict};
 use crate::{
     model::{Model, Slo},
+    sort::map_of,
     warning::Code,
 };
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<S
         let targets = slo.targets.iter().map(|&(metric, target)| {
             let measured = stats.get(metric);
             // The error rate's interval allows for them, but no interval can say how slow they would be.
+            // They are ignored only while they cover under a tenth of the share that the percentile leaves out.
             let is_blind = metric != Metric::ErrorRate && unseen > 0.1 * metric.share_beyond().unwrap_or(0.01);
             TargetResult { metric, target, measured, verdict: verdict(measured, target, is_unstable || is_blind) }
         });
@@ -31,7 +33,7 @@ pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<S
         let verdict = targets.iter().map(|target| target.verdict).max().unwrap_or(Verdict::Unclear);
         (slo.name.clone(), SloResult { verdict, request, targets })
     };
-    model.slos.iter().map(judge_one).collect()
+    map_of(model.slos.iter().map(judge_one))
 }
 
 #[cfg(test)]

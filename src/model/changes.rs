@@ -3,6 +3,7 @@
 use super::{Action, Hierarchy, Model, Parameter, ServerId, When};
 use crate::{
     scenario::{Fault, LimitField},
+    sort::Sort,
     units::{Distribution, Time},
 };
 use std::collections::BTreeMap;
@@ -30,7 +31,7 @@ pub(super) fn check_sequence(model: &Model) -> Result<(), Fault> {
         let path = format!("events.{}.set", model.event_names[event.name]);
         changes.push(Change { path, values, from, until, is_random: event.is_random() });
     }
-    changes.sort_by_key(|change| change.from);
+    changes.order_by_key(|change| change.from);
     check_overlaps(&changes)?;
     check_validity(&changes, model)
 }
@@ -72,7 +73,7 @@ fn check_validity(changes: &[Change], model: &Model) -> Result<(), Fault> {
     }
     // One that lasts no time is never in force.
     moments.retain(|&(.., index)| changes[index].until != Some(changes[index].from));
-    moments.sort();
+    moments.order_by(Ord::cmp);
     let mut hierarchies: BTreeMap<ServerId, Hierarchy> = BTreeMap::new();
     let mut other_values: Vec<Vec<(Parameter, u32)>> = changes.iter().map(|change| change.values.to_vec()).collect();
     for instant in moments.chunk_by(|a, b| a.0 == b.0) {

@@ -6,6 +6,7 @@ use crate::{
         Fault, LimitField, LimitPath, LimitTable, Spec, path,
         spec::{EjbApp, Schedule, Server},
     },
+    sort::Sort,
     units::{Count, QueueSize, Threads},
     warning::{Code, Warning},
 };
@@ -37,7 +38,7 @@ pub(super) fn compile(
         matches!(LimitPath::parse(path), Some(LimitPath { table: LimitTable::Deployment { bean: Some(_), .. }, .. }))
     };
     // A bean's own setting follows its application's, and so wins.
-    entries.sort_by_key(|(path, _)| (is_of_bean(path), path.clone()));
+    entries.order_by_key(|(path, _)| (is_of_bean(path), path.clone()));
     let mut changes = BTreeMap::new();
     for (path, value) in entries {
         let at = format!("{at}.{path}");

@@ -37,6 +37,8 @@ pub(crate) struct Route {
     pub farm: FarmId,
     /// For each server that deploys the context, the level where this URL waits.
     pub levels: Vec<LevelId>,
+    /// The instance and its level, if there is no other to pick.
+    pub only: Option<(InstanceId, LevelId)>,
 }
 
 impl Routing {
@@ -91,8 +93,10 @@ impl Routing {
         };
         let apps =
             context.deployments.iter().filter_map(|&(server, app)| Some(&hierarchies[server].as_ref()?.apps[app]));
-        let levels = apps.map(|app| app.level_for(&path[name.len()..])).collect();
-        let route = self.routes.insert_full(Route { context: index, farm: context.farm, levels }).0;
+        let levels: Vec<LevelId> = apps.map(|app| app.level_for(&path[name.len()..])).collect();
+        let members = &self.farms[context.farm].members;
+        let only = (members.len() == 1).then(|| (members[0].0, levels[0]));
+        let route = self.routes.insert_full(Route { context: index, farm: context.farm, levels, only }).0;
         Ok((RouteId::new(route), context.deployments.iter().map(|(server, _)| *server).collect()))
     }
 }

@@ -6,6 +6,7 @@ use crate::{
         Fault, Spec,
         spec::{EjbApp, Schedule},
     },
+    sort::Sort,
     text::list,
     units::{IdVec, QueueSize},
     warning::{Code, Warning},
@@ -105,7 +106,7 @@ fn check_beans(path: &str, app: &EjbApp) -> Result<(), Fault> {
 /// The queue name, sorted beans, threads and capacity of each queue that an application asks for.
 fn deployments(name: &str, app: &EjbApp) -> Vec<(String, Vec<String>, u32, QueueSize)> {
     let mut beans = app.beans.clone();
-    beans.sort();
+    beans.order_by(Ord::cmp);
     if app.schedule == Schedule::Application {
         return vec![(app.queue_name.as_deref().unwrap_or(name).into(), beans, app.threads.0, app.queue)];
     }

@@ -69,6 +69,14 @@ impl Source {
         Stream::new(seed, replication, &format!("traffic.{}", self.name))
     }
 
+    /// The flow of all its requests, if they are of one type and come from no trace.
+    pub fn only_flow(&self) -> Option<FlowId> {
+        match (&self.arrivals, &self.mix[..]) {
+            (Arrivals::Open { .. } | Arrivals::Closed { .. }, [(_, only)]) => Some(*only),
+            _ => None,
+        }
+    }
+
     /// The flow that `mix` picks for the request whose stream is `key`.
     #[inline]
     pub fn pick(&self, key: Stream) -> FlowId {

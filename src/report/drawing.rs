@@ -1,7 +1,7 @@
 //! The servers, queues and pools as boxes within boxes, each with how busy it was.
 
 use super::{
-    figures::{Unit, count, counted, places},
+    figures::{Unit, capacity, count, counted},
     pick::{leading, ranked},
 };
 use crate::{
@@ -72,12 +72,12 @@ pub(super) fn parts(layout: &Layout, summary: &Summary) -> Vec<Part> {
     let servers = layout.servers.iter().map(|server| ServerDrawing { server, summary }.whole());
     let queues = layout.schedule_queues.iter().map(|queue| {
         let (threads, members) = (counted(queue.threads as usize, "thread"), list(&queue.members, 6));
-        let facts = format!("schedule queue of {}; {threads} on {members}", places(queue.queue));
+        let facts = format!("schedule queue of {}; {threads} on {members}", capacity(queue.queue));
         Part::measured(&queue.name, facts, [("", queue.name.clone())].into_iter(), summary)
     });
     let pools = layout.pools.iter().map(|pool| {
         let scope = if pool.global { "in all" } else { "on each instance" };
-        let facts = format!("pool of {} {scope}, queue {}", pool.size, places(pool.queue));
+        let facts = format!("pool of {} {scope}, queue {}", pool.size, capacity(pool.queue));
         let limits = pool.limits.iter().map(|limit| (limit.rsplit('@').next().unwrap_or(limit), limit.clone()));
         Part::measured(&pool.name, facts, limits, summary)
     });
@@ -114,7 +114,7 @@ impl ServerDrawing<'_> {
         let apps = server.apps.iter().filter(|app| server.apps.len() > 1 || app.limits.is_some());
         let cpu = server.cores.map(|n| self.inner("CPU", counted(n as usize, "core"), |at| format!("cpu@{at}")));
         let connections = server.max_connections.map(|most| {
-            let facts = format!("{most}, backlog {}", places(server.backlog));
+            let facts = format!("{most}, backlog {}", capacity(server.backlog));
             self.inner("Connections", facts, |at| format!("{at}#connections"))
         });
         let inner = busiest(apps.map(|app| self.app(app)), 8, "applications")
@@ -139,5 +139,5 @@ fn level_facts(level: LevelLayout) -> String {
         0 => String::new(),
         threads => format!(" ({threads} dedicated)"),
     };
-    format!("{}{dedicated}, queue {}", counted(level.max_threads as usize, "thread"), places(level.queue))
+    format!("{}{dedicated}, queue {}", counted(level.max_threads as usize, "thread"), capacity(level.queue))
 }

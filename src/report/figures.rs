@@ -36,8 +36,8 @@ pub(super) fn counted(n: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(n as u64), if n == 1 { "" } else { "s" })
 }
 
-/// A number of waiting places.
-pub(super) fn places(queue: Option<impl Into<u64>>) -> String {
+/// A queue's capacity. `None` is unlimited.
+pub(super) fn capacity(queue: Option<impl Into<u64>>) -> String {
     queue.map_or("unlimited".into(), |places| count(places.into()))
 }
 

@@ -1,5 +1,6 @@
 //! The scenario file as written: its keys, its overrides, and where in the text each value stands.
 
+#[cfg(feature = "cli")]
 pub(crate) mod document;
 mod fault;
 mod key;

@@ -3,6 +3,7 @@
 use super::{Fault, FaultKind, Key, MAX_BYTES, Scenario, path};
 use crate::{
     error::{Error, Location, Result},
+    sort::Sort,
     text::{nearest, suggest},
     warning::{Code, Warning},
 };
@@ -56,7 +57,7 @@ impl Scenario {
         let table: Table = Fault::deserialize(&at, variant.clone()).map_err(|fault| self.explain(fault))?;
         // Shorter paths first, so that the order of the lines cannot matter.
         let mut entries = path::entries(&table);
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.order_by(|a, b| a.0.cmp(&b.0));
         entries.into_iter().try_for_each(|(path, value)| self.set_from(&at, &path, value.clone()))
     }
 

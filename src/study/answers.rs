@@ -3,6 +3,7 @@
 use crate::{
     measure::{Estimate, LatencyCurves, Metric, SloResult, Stats, Summary, TimeSeries, Verdict},
     model::Layout,
+    sort::map_of,
     warning::{Code, Warning},
 };
 use indexmap::IndexMap;
@@ -88,7 +89,7 @@ impl From<&Summary> for PointFigures {
         Self {
             replications: summary.replications,
             total: brief(&summary.total),
-            requests: if (2..=8).contains(&summary.requests.len()) { requests.collect() } else { BTreeMap::new() },
+            requests: if (2..=8).contains(&summary.requests.len()) { map_of(requests) } else { BTreeMap::new() },
             slos: summary.slos.clone(),
             collapsed: summary.collapsed,
             warning_codes,

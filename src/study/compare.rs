@@ -40,13 +40,13 @@ pub(super) fn compare_variants(runner: &Runner, variants: &[(String, Scenario)])
         let (total, [requests, traffic]) = pooled.minus(model, (&results[0], &models[0]));
         Differences { total, requests, traffic }
     });
-    let places = models.iter().map(|model| model.queues.iter().map(|queue| queue.capacity.0.map(u64::from)).sum());
+    let capacities = models.iter().map(|model| model.queues.iter().map(|queue| queue.capacity.0.map(u64::from)).sum());
     let has_queues = models.iter().any(|model| !model.queues.is_empty());
     Ok(Comparison {
         baseline: variants[0].0.clone(),
         variants: names().zip(runs.iter().map(|run| run.summary.clone())).collect(),
         differences: names().zip(differences).skip(1).collect(),
-        waiting_places: if has_queues { names().zip(places).collect() } else { IndexMap::new() },
+        waiting_places: if has_queues { names().zip(capacities).collect() } else { IndexMap::new() },
         stresses: Vec::new(),
         runs,
         sharing: false,

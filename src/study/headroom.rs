@@ -9,6 +9,7 @@ use crate::{
     measure::{Pooled, Verdict},
     model::{Arrivals, Model, replayed},
     scenario::{Key, Scenario},
+    sort::Sort,
     units::Span,
     warning::{Code, Warning},
 };
@@ -121,7 +122,7 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
 
     runner.check_cancelled()?;
     let Search { mut probes, obstacle, .. } = search;
-    probes.sort_by(|a, b| a.load.total_cmp(&b.load));
+    probes.order_by(|a, b| a.load.total_cmp(&b.load));
     let Some(answer) = probes.iter().find(|probe| met.is_none_or(|load| probe.load == load)) else {
         return Err(obstacle.map_or_else(|| Error::unfinished("no load could be simulated"), |(_, error)| error));
     };

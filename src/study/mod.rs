@@ -12,6 +12,8 @@ mod sharing;
 mod size;
 mod space;
 pub(crate) mod sweep;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 pub(crate) use answers::*;

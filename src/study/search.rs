@@ -3,6 +3,7 @@
 //! This knows nothing of simulation. It finds a feasible point by lowering the shortfall along one axis at a
 //! time, shrinks it in ever smaller strides, and then tries trades between axes until none pays.
 
+use crate::sort::Sort;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub(super) struct GridAxis {
 
 pub(super) struct Search<'a> {
     axes: Vec<GridAxis>,
-    /// Zero where a place is feasible, infinite where it is invalid.
+    /// Zero where a point is feasible, infinite where it is invalid.
     shortfall: &'a (dyn Fn(&GridPoint) -> f64 + Sync),
     known: BTreeMap<GridPoint, f64>,
 }
@@ -33,7 +34,7 @@ impl<'a> Search<'a> {
         Self { axes, shortfall, known: BTreeMap::new() }
     }
 
-    /// With a trace of cost for every step, so that a free setting is still no higher than it need be.
+    /// Every step costs a tiny amount more, so that a setting without a cost is also kept as low as possible.
     fn cost(&self, point: &GridPoint) -> f64 {
         self.axes.iter().zip(point).map(|(axis, &steps)| (axis.step_cost + 1e-9) * f64::from(steps)).sum()
     }
@@ -42,27 +43,27 @@ impl<'a> Search<'a> {
         *self.known.entry(point.clone()).or_insert_with(|| (self.shortfall)(point))
     }
 
-    /// Overrules what was known of a place, after a closer look.
+    /// Replaces the known shortfall of a point with one from more replications.
     pub fn correct(&mut self, point: &GridPoint, shortfall: f64) {
         self.known.insert(point.clone(), shortfall);
     }
 
-    /// The known place with the least shortfall, the cheapest among equals.
+    /// The known point with the least shortfall, the cheapest among equals.
     pub fn best(&self) -> Option<(GridPoint, f64)> {
         let valid = self.known.iter().filter(|(_, shortfall)| shortfall.is_finite());
         let best = valid.min_by(|a, b| a.1.total_cmp(b.1).then(self.cost(a.0).total_cmp(&self.cost(b.0))));
         best.map(|(point, shortfall)| (point.clone(), *shortfall))
     }
 
-    /// The places known to be feasible, the cheapest first.
+    /// The points known to be feasible, the cheapest first.
     pub fn feasible(&self) -> Vec<GridPoint> {
         let mut points: Vec<GridPoint> =
             self.known.iter().filter(|(_, shortfall)| **shortfall == 0.0).map(|(point, _)| point.clone()).collect();
-        points.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
+        points.order_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
         points
     }
 
-    /// The cheapest feasible place that can be reached from these starts and from what is known.
+    /// The cheapest feasible point that can be reached from these starts and from what is known.
     pub fn minimise(&mut self, starts: &[GridPoint]) -> Option<GridPoint> {
         let feasible = |search: &Self| search.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(point, _)| point);
         let mut ranked: Vec<(f64, &GridPoint)> = Vec::new();
@@ -71,7 +72,7 @@ impl<'a> Search<'a> {
                 ranked.push((self.at(start), start));
             }
         }
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ranked.order_by(|a, b| a.0.total_cmp(&b.0));
         for (_, start) in ranked.into_iter().take(3) {
             if feasible(self).is_none() {
                 self.repair(start.clone(), None, f64::INFINITY);
@@ -91,7 +92,7 @@ impl<'a> Search<'a> {
     fn shrink(&mut self, mut point: GridPoint, fixed: Option<usize>, divisor: u32) -> GridPoint {
         let mut strides: Vec<u32> = point.iter().map(|steps| (steps / divisor).max(1)).collect();
         let mut order: Vec<usize> = (0..point.len()).filter(|&axis| Some(axis) != fixed).collect();
-        order.sort_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
+        order.order_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
         loop {
             let mut is_done = true;
             for &axis in &order {
@@ -109,12 +110,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Looks for a cheaper feasible place: one step less of an axis made up for by others, or one step more
+    /// Looks for a cheaper feasible point: one step less of an axis made up for by others, or one step more
     /// that lets others fall further. Stops at the first that it finds.
     fn trade(&mut self, point: &GridPoint) {
         let budget = self.cost(point) - 1e-10;
         let mut order: Vec<usize> = (0..point.len()).collect();
-        order.sort_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
+        order.order_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
         for &axis in order.iter().filter(|&&axis| point[axis] > 0) {
             if self.repair(with(point, axis, point[axis] - 1), Some(axis), budget) {
                 return;
@@ -177,7 +178,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The place with the least shortfall on one axis, up to `top`: a few values far apart, then closer ones
+    /// The point with the least shortfall on one axis, up to `top`: a few values far apart, then closer ones
     /// around the best. Unless it is `thorough`, it leaves an axis that offers little.
     fn along(&mut self, mut point: GridPoint, axis: usize, top: u32, thorough: bool) -> GridPoint {
         let (start, before) = (point[axis], self.at(&point));
@@ -186,7 +187,7 @@ impl<'a> Search<'a> {
             if thorough { spread.collect() } else { vec![start - start.div_ceil(8), top, start + (top - start) / 4] };
         let mut tried = vec![start];
         loop {
-            values.sort_unstable();
+            values.order_by(Ord::cmp);
             values.dedup();
             let fresh: Vec<GridPoint> = values
                 .iter()
@@ -238,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn trades_a_dear_axis_for_a_cheap_one() {
+    fn trades_a_costly_axis_for_a_cheap_one() {
         // With x y >= 400, x + y / 4 is least at (10, 40).
         assert_eq!(cheapest(&[(200, 1.0), (500, 0.25)], |x| (400.0 / (x[0] * x[1]).max(0.1)).ln()), Some(vec![10, 40]));
     }

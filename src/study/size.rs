@@ -18,8 +18,9 @@ use crate::{
 use indexmap::IndexMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Each winner that fails on fresh seeds is struck out, and the search goes on.
+/// Each winner that fails on fresh seeds is ruled out, and the search goes on.
 const MAX_CONFIRMATIONS: u64 = 10;
+
 struct Sizer<'a> {
     runner: &'a Runner<'a>,
     scenario: &'a Scenario,
@@ -27,7 +28,7 @@ struct Sizer<'a> {
     simulated: AtomicU64,
 }
 
-/// One place, tried under some or all of the variants.
+/// One point, tried under some or all of the variants.
 struct Examination(Vec<(String, Model, Trial)>);
 
 impl Examination {
@@ -93,15 +94,15 @@ impl Sizer<'_> {
     /// The winner, its results on fresh seeds, and what one step less does; or nothing.
     fn solve(&self, search: &mut Search) -> Option<(GridPoint, Examination, Vec<StepDown>)> {
         let starts = self.space.starts(self.scenario);
-        let mut struck_out: IndexMap<GridPoint, Option<Binding>> = IndexMap::new();
-        while (struck_out.len() as u64) < MAX_CONFIRMATIONS {
+        let mut ruled_out: IndexMap<GridPoint, Option<Binding>> = IndexMap::new();
+        while (ruled_out.len() as u64) < MAX_CONFIRMATIONS {
             let point = search.minimise(&starts)?;
             let (mut steps, mut is_beaten) = (Vec::new(), false);
             for axis in 0..point.len() {
                 let (mut step, closer_look) = self.step_down(&point, axis);
                 match closer_look {
-                    Some((lower, _)) if struck_out.contains_key(&lower) => {
-                        step.binding.clone_from(&struck_out[&lower]);
+                    Some((lower, _)) if ruled_out.contains_key(&lower) => {
+                        step.binding.clone_from(&ruled_out[&lower]);
                         step.verdict = step.binding.as_ref().map(|binding| binding.verdict);
                     }
                     Some((lower, 0.0)) => {
@@ -115,15 +116,15 @@ impl Sizer<'_> {
             if is_beaten {
                 continue;
             }
-            match self.examine(&point, Effort::Confirm, 1 + struck_out.len() as u64) {
+            match self.examine(&point, Effort::Confirm, 1 + ruled_out.len() as u64) {
                 Ok(confirmed) if confirmed.shortfall() == 0.0 => return Some((point, confirmed, steps)),
                 failed => {
                     search.correct(&point, failed.as_ref().map_or(f64::INFINITY, Examination::shortfall));
-                    struck_out.insert(point, failed.ok().and_then(|failed| failed.binding()));
+                    ruled_out.insert(point, failed.ok().and_then(|failed| failed.binding()));
                 }
             }
         }
-        // The cheap places all passed by luck. Try ever dearer ones, rather than say that nothing fits.
+        // The cheap points all passed by luck. Try ones that cost more and more, before saying that nothing fits.
         let known = search.feasible();
         let ranks = std::iter::successors(Some(0), |rank| Some(2 * rank + 1)).take_while(|&rank| rank < known.len());
         ranks.map(|rank| &known[rank]).chain(known.last()).zip(2 + MAX_CONFIRMATIONS..).find_map(|(point, fresh)| {
@@ -187,7 +188,7 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
     let (point, examined, steps) = match solved {
         Some(found) => found,
         None => {
-            // With no valid place at all, this gives the first one's error.
+            // With no valid point at all, this gives the first one's error.
             let nearest = search.best().map_or_else(|| starts[0].clone(), |(point, _)| point);
             let examined = sizer.examine(&nearest, Effort::Confirm, 1 + MAX_CONFIRMATIONS)?;
             (nearest, examined, Vec::new())
@@ -196,9 +197,9 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
 
     let costliest_first =
         |a: &(&GridAxis, &StepDown), b: &(&GridAxis, &StepDown)| b.0.step_cost.total_cmp(&a.0.step_cost);
-    let in_the_way = axes.iter().zip(&steps).filter(|(_, step)| step.binding.is_some()).min_by(costliest_first);
+    let binding_step = axes.iter().zip(&steps).filter(|(_, step)| step.binding.is_some()).min_by(costliest_first);
     let binding =
-        in_the_way.and_then(|(_, step)| examined.measure(step.binding.as_ref()?)).or_else(|| examined.binding());
+        binding_step.and_then(|(_, step)| examined.measure(step.binding.as_ref()?)).or_else(|| examined.binding());
     let settings = sizer.space.values(&point);
     let feasible = binding.as_ref().is_some_and(|binding| binding.verdict == Verdict::Met);
     let bound = examined.0.iter().find(|(name, ..)| binding.as_ref().is_some_and(|binding| binding.variant == *name));

@@ -7,6 +7,7 @@ use crate::{
         Fault, Key, LimitField, LimitPath, LimitTable, Scenario, path,
         spec::{self, Vary},
     },
+    sort::Sort,
     units::Stream,
 };
 use indexmap::IndexMap;
@@ -45,7 +46,7 @@ impl Space {
             let cause = format!("{} settings are over the limit of {MAX_SETTINGS}", settings.len());
             return Err(Fault::new("size.vary", cause, "size the parts that do not affect each other one at a time"));
         }
-        settings.sort_by(|a, b| a.0.cmp(&b.0));
+        settings.order_by(|a, b| a.0.cmp(&b.0));
         let known = scenario.variant_names();
         if let Some(index) = under.iter().position(|name| !known.contains(name) && name != BASE) {
             return Err(Fault::unknown(format!("size.under.{index}"), "variant", &under[index], known));

@@ -18,15 +18,15 @@ pub(super) enum Effort {
     Screen,
     /// For a point that is shown to the user: at least the scenario's own replications.
     Examine,
-    /// For an answer: the same, and more patience with a near thing.
+    /// For an answer: the same, and more replications while the verdict is unclear.
     Confirm,
-    /// For the edge that `headroom` closes in on, where every near thing moves the answer.
+    /// For the loads near the answer of `headroom`, where every unclear verdict lowers that answer.
     Resolve,
 }
 
-/// The requests that one trial may take beyond its patience, where its replications are short.
+/// Where replications are short, a trial may exceed its usual cap until it has simulated this many requests.
 const BUDGET: f64 = 1e7;
-/// A random event must be expected this often before its effect is trusted.
+/// A random event must be expected this often before its effect is trusted: the usual size for a normal approximation.
 const MIN_EVENTS: f64 = 30.0;
 
 pub(super) struct Trial {
@@ -44,12 +44,12 @@ pub(crate) fn require_slos(scenario: &Scenario, model: &Model) -> Result<()> {
 
 impl Trial {
     pub fn hold(runner: &Runner, model: &Model, effort: Effort, with_series: bool) -> Result<Self> {
-        let most = replication_cap(model).max(2);
-        let usual = model.plan.replications.max(5).min(most);
+        let max = replication_cap(model).max(2);
+        let usual = model.plan.replications.max(5).min(max);
         let frequencies = model.event_frequencies().into_values().filter(|(_, share)| *share > 1e-4);
-        let for_events = frequencies.map(|(count, _)| (MIN_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(most);
+        let for_events = frequencies.map(|(count, _)| (MIN_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(max);
         let in_budget = (BUDGET / model.expected_requests()) as u32;
-        // The benefit of the doubt is in standard errors.
+        // The caps are chosen to bound the work. `benefit` is in standard errors: see `is_hopeless`.
         let (min_to_miss, min_to_meet, usual_cap, benefit) = match effort {
             Effort::Glance => (2, 2, 2, 0.0),
             Effort::Screen => (2, for_events.max(4), 8 * usual, 1.0),
@@ -67,7 +67,7 @@ impl Trial {
             let lacks_samples =
                 doubts().all(|target| target.measured.value.is_some_and(|value| value < target.target / 2.0));
             let cap =
-                most.min(if lacks_samples && effort != Effort::Glance { usual_cap.max(in_budget) } else { usual_cap });
+                max.min(if lacks_samples && effort != Effort::Glance { usual_cap.max(in_budget) } else { usual_cap });
             let is_settled = match summary.verdict() {
                 Some(Verdict::Met) => count >= min_to_meet,
                 Some(Verdict::Unclear) => {
@@ -94,6 +94,8 @@ fn is_hopeless(target: &TargetResult, count: u32, cap: u32, benefit: f64) -> boo
     let (Some(value), Some((low, high))) = (measured.value, measured.low.zip(measured.high)) else {
         return count >= 16;
     };
+    // A 95% interval is 2t standard errors wide, and Student's t is 2.26 for ten replications. Two replications say so
+    // little about the spread that their error is taken as twice what t = 12.7 would give.
     let standard_error = (high - low) / if count > 2 { 4.5 } else { 12.0 };
     let at_cap = value - benefit * standard_error + 2.0 * standard_error * (f64::from(count) / f64::from(cap)).sqrt();
     target.target == 0.0 || at_cap > target.target

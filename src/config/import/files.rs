@@ -5,7 +5,10 @@ use super::{
     setting::Setting,
     syntax::{self, Element},
 };
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    sort::Sort,
+};
 use std::{
     fs,
     io::Read,
@@ -46,7 +49,7 @@ pub(super) fn gather(path: &Path, depth: usize, files: &mut Vec<File>, ignored: 
         inside.retain(|path| {
             if path.is_dir() { depth < MAX_FOLDERS } else { path.is_file() && EXTENSIONS.contains(&&*extension(path)) }
         });
-        inside.sort();
+        inside.order_by(Ord::cmp);
         return inside.iter().try_for_each(|path| gather(path, depth + 1, files, ignored));
     }
     if let Some(known) = files.iter_mut().find(|file| file.path == path) {
@@ -179,7 +182,7 @@ pub(super) struct Server<'a> {
 pub(super) fn by_server<'a>(files: Vec<(&'a File, Content<'a>)>) -> Result<Vec<Server<'a>>> {
     let mains = files.iter().filter(|(_, content)| !matches!(content, Content::Application(_)));
     let mut folders: Vec<&Path> = mains.map(|(file, _)| file.folder()).collect();
-    folders.sort();
+    folders.order_by(Ord::cmp);
     folders.dedup();
     // Spring Boot also looks in a subfolder, whose files are the same server's.
     let all = folders.clone();

@@ -3,6 +3,7 @@
 use super::{files::File, setting::Setting, sheet::Sheet};
 use crate::{
     error::Result,
+    sort::Sort,
     warning::{Code, Warning},
 };
 use indexmap::{IndexMap, IndexSet};
@@ -90,7 +91,7 @@ pub(super) fn in_force<'a>(
     sheet: &mut Sheet,
 ) -> Result<IndexMap<String, Setting<'a>>> {
     let mut files = files.to_vec();
-    files.sort_by_key(|file| (file.profile().is_some(), precedence(file)));
+    files.order_by_key(|file| (file.profile().is_some(), precedence(file)));
     let always_applies = |file: &File| file.is_named || file.profile().is_none();
     let mut unconditional = Vec::new();
     for file in files.iter().filter(|file| always_applies(file)) {
@@ -98,7 +99,7 @@ pub(super) fn in_force<'a>(
     }
     let profiles = active(&unconditional, chosen, sheet);
     let rank = |file: &File| file.profile().and_then(|own| profiles.iter().position(|profile| profile == own));
-    files.sort_by_key(|file| rank(file));
+    files.order_by_key(|file| rank(file));
 
     let mut settings = IndexMap::new();
     for file in files {

@@ -39,8 +39,8 @@ impl Generator {
         self.pick(&["0", "1", "3", "8", "'unlimited'"])
     }
 
-    fn time(&mut self, most_ms: u64) -> String {
-        let ms = self.between(1, most_ms);
+    fn time(&mut self, max_ms: u64) -> String {
+        let ms = self.between(1, max_ms);
         self.pick(&[
             format!("'{ms}ms'"),
             format!("'{}ms'", ms / 10 * 10),

@@ -47,15 +47,13 @@ impl Heap {
     #[inline(always)]
     pub fn replace_top(&mut self, key: u128) {
         let (keys, mut at) = (&mut self.keys[..self.len + 3], 0);
-        while let Some(c) = keys.get(4 * at + 1..4 * at + 5) {
-            let (left, right) = (usize::from(c[1] < c[0]), 2 + usize::from(c[3] < c[2]));
-            let child = select_unpredictable(c[right] < c[left], right, left);
-            let least = c[child];
+        while let Some(&[a, b, c, d]) = keys.get(4 * at + 1..4 * at + 5) {
+            let (least, child) = lesser(lesser((a, 1), (b, 2)), lesser((c, 3), (d, 4)));
             if key <= least {
                 break;
             }
             keys[at] = least;
-            at = 4 * at + 1 + child;
+            at = 4 * at + child;
         }
         keys[at] = key;
     }
@@ -68,6 +66,12 @@ impl Heap {
             self.replace_top(last);
         }
     }
+}
+
+/// Of two keys, each with its position.
+#[inline(always)]
+fn lesser((a, at_a): (u128, usize), (b, at_b): (u128, usize)) -> (u128, usize) {
+    (select_unpredictable(b < a, b, a), select_unpredictable(b < a, at_b, at_a))
 }
 
 #[cfg(test)]

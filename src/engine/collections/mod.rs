@@ -2,8 +2,10 @@
 
 pub(super) mod heap;
 mod min_tree;
+mod short_queue;
 mod slab;
 
 pub(super) use heap::Heap;
 pub(super) use min_tree::MinTree;
+pub(super) use short_queue::ShortQueue;
 pub(super) use slab::Slab;

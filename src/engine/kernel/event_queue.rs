@@ -29,7 +29,7 @@ macro_rules! events {
             $($kind,)*
         }
 
-        const _: () = assert!([$(Kind::$kind,)*].len() <= 1 << KIND_BITS, "the kinds of event need more bits");
+        const _: () = assert!([$(Kind::$kind,)*].len() < 1 << KIND_BITS, "the kinds of event need more bits");
 
         impl Event {
             #[inline(always)]
@@ -40,11 +40,11 @@ macro_rules! events {
             }
 
             #[inline(always)]
-            fn unpack(kind: u32, subject: usize) -> Self {
+            fn unpack(kind: u32, subject: usize) -> Option<Self> {
                 $(if kind == Kind::$kind as u32 {
-                    return Self::$kind $((<$id>::new(subject)))?;
+                    return Some(Self::$kind $((<$id>::new(subject)))?);
                 })*
-                unreachable!("only events are packed")
+                None
             }
         }
     };
@@ -111,8 +111,9 @@ impl Key {
         Time((self.0 >> TIME_SHIFT) as u64)
     }
 
+    /// `None` for `Key::END`.
     #[inline(always)]
-    pub fn event(self) -> Event {
+    pub fn event(self) -> Option<Event> {
         Event::unpack((self.0 >> KIND_SHIFT) as u32 % (1 << KIND_BITS), self.0 as usize % (1 << SUBJECT_BITS))
     }
 
@@ -182,7 +183,7 @@ mod tests {
                 [(Time::ZERO, last_ticket), (Time::HORIZON, Ticket::NONE), (Time::HORIZON, last_ticket)]
             {
                 let key = Key::new(time, event, ticket);
-                assert_eq!((key.time(), key.event(), key.ticket()), (time, event, ticket));
+                assert_eq!((key.time(), key.event(), key.ticket()), (time, Some(event), ticket));
                 assert!(key < Key::END);
             }
         }
@@ -198,11 +199,11 @@ mod tests {
             queue.push(Key::new(Time(time), event, ticket));
         }
         let order = [0; 5].map(|_| {
-            let event = queue.peek().event();
+            let event = queue.peek().event().unwrap();
             queue.pop();
             (event, queue.has_work_due(Time(7)))
         });
         assert_eq!(order, [(Event::SampleLoads, true), (first, true), (second, false), (ends, false), (begins, false)]);
-        assert_eq!(queue.peek(), Key::END);
+        assert_eq!((queue.peek(), Key::END.event()), (Key::END, None));
     }
 }

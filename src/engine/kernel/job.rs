@@ -80,6 +80,13 @@ pub(crate) struct Client {
     pub served_by: Option<InstanceId>,
 }
 
+impl Client {
+    #[inline(always)]
+    pub fn new(key: Stream) -> Self {
+        Self { key, attempts: 1, served_by: None }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
     /// The record is not in use.
@@ -206,7 +213,7 @@ impl Job {
     #[inline(always)]
     pub fn of_client(model: &Model, request: Request, key: Stream) -> Self {
         let job = Self::new(request, request.arrival >= model.plan.warmup, request.start(model), key, request.arrival);
-        Self { owner: Owner::Client(Client { key, attempts: 1, served_by: None }), ..job }
+        Self { owner: Owner::Client(Client::new(key)), ..job }
     }
 
     /// Takes a client's job back to its first step, with new draws.

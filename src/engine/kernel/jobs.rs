@@ -1,7 +1,10 @@
 //! All jobs of a replication: the trees that they form, and the frames that each has open.
 
 use super::job::{Frame, FrameId, Job, Owner, Slot, State};
-use crate::engine::{collections::Slab, mechanism::JobId};
+use crate::{
+    engine::{collections::Slab, mechanism::JobId},
+    sort::Sort,
+};
 use std::{
     iter::successors,
     ops::{Index, IndexMut},
@@ -75,7 +78,7 @@ impl Jobs {
     /// The jobs that pass `test`, oldest request first.
     pub fn select(&self, test: impl Fn(&Job) -> bool) -> Vec<JobId> {
         let mut ids: Vec<JobId> = self.iter().filter(|(_, job)| test(job)).map(|(id, _)| id).collect();
-        ids.sort_by_key(|&id| self[id].request.arrival);
+        ids.order_by_key(|&id| self[id].request.arrival);
         ids
     }
 

@@ -6,18 +6,22 @@ mod job;
 mod jobs;
 
 pub(crate) use event_queue::MAX_JOBS;
-pub(super) use event_queue::{Event, EventQueue, Key, Ticket};
+pub(super) use event_queue::{Event, Key, Ticket};
 pub(super) use job::{
     Client, Ending, Failure, Frame, Job, Owner, Request, RowId, Sender, Slot, State, StoppedBy, Thread,
 };
 
-use super::mechanism::{JobId, Position};
+use super::{
+    collections::ShortQueue,
+    mechanism::{JobId, Position},
+};
 use crate::{
     measure::Recorder,
     model::{Covers, LimitId, Model, PartId, TimeoutId},
     units::{Span, Time},
 };
 use deadlines::Deadlines;
+use event_queue::EventQueue;
 use jobs::Jobs;
 use std::collections::VecDeque;
 
@@ -29,7 +33,7 @@ pub(super) struct Kernel<'a> {
     events: EventQueue,
     deadlines: Deadlines,
     /// Jobs that go on at this instant, in order. A list, because calling into them could recurse without bound.
-    ready: VecDeque<JobId>,
+    ready: ShortQueue<JobId>,
     /// Jobs that are about to ask for a thread or a slot, and first let all work of this instant free what it holds.
     deferred: VecDeque<JobId>,
 }
@@ -43,7 +47,7 @@ impl<'a> Kernel<'a> {
             now: Time::ZERO,
             events: EventQueue::default(),
             deadlines: Deadlines::new(&model.program.timeouts),
-            ready: VecDeque::new(),
+            ready: ShortQueue::default(),
             deferred: VecDeque::new(),
         }
     }
@@ -53,9 +57,16 @@ impl<'a> Kernel<'a> {
         self.now
     }
 
+    #[inline(always)]
     pub fn schedule(&mut self, at: Time, event: Event) {
-        assert!(at >= self.now, "{event:?} is in the past at {} with seed {}", self.now, self.model.plan.seed);
-        self.events.push(Key::new(at, event, Ticket::NONE));
+        self.push(Key::new(at, event, Ticket::NONE));
+    }
+
+    #[inline(never)]
+    fn push(&mut self, key: Key) {
+        let (now, seed) = (self.now, self.model.plan.seed);
+        assert!(key.time() >= now, "{:?} is in the past at {now} with seed {seed}", key.event());
+        self.events.push(key);
     }
 
     /// The next event in the queue, or `Key::END`.
@@ -64,19 +75,17 @@ impl<'a> Kernel<'a> {
         self.events.peek()
     }
 
-    /// Moves the clock to the next event, and returns it. Arrivals are not in the queue, so the next one is passed in.
+    /// Removes the event that `peek` just returned, and moves the clock to it.
     #[inline(always)]
-    pub fn advance_clock(&mut self, arrival: Key) -> Option<Key> {
-        let mut next = self.events.peek();
-        if arrival < next {
-            next = arrival;
-        } else if next == Key::END {
-            return None;
-        } else {
-            self.events.pop();
-        }
-        self.now = next.time();
-        Some(next)
+    pub fn take_event(&mut self, key: Key) {
+        self.events.pop();
+        self.now = key.time();
+    }
+
+    /// Moves the clock to an arrival, which is not in the queue.
+    #[inline(always)]
+    pub fn take_arrival(&mut self, key: Key) {
+        self.now = key.time();
     }
 
     #[inline(always)]
@@ -164,28 +173,44 @@ impl<'a> Kernel<'a> {
 
     /// Counts the time that a job has spent in its state towards "where the time went". Call this once, when the
     /// state ends or the job's client stops waiting. Returns that time, less any CPU time in it.
-    #[inline(always)]
     pub fn account(&mut self, id: JobId) -> Span {
-        let job = &self.jobs[id];
-        let mut spend = |part: PartId, time: Span| {
-            if job.is_counted && !job.is_wasted {
-                self.recorder.spend(job.request.flow, part, time);
-            }
-            time
-        };
-        let (time, limits) = (self.now - job.since, &self.model.limits.all);
-        match job.state {
-            State::Delaying { part, .. } => spend(part, time),
-            State::Queued { limit, .. } => spend(limits[limit].part, time),
-            State::Backoff { .. } => spend(PartId::BACKOFF, time),
-            State::Computing { cpu, demand } => {
-                let work = spend(PartId::CPU, demand.min(time));
-                spend(limits[cpu].part, Span(time.0 - work.0))
-            }
+        let Job { state, since, .. } = self.jobs[id];
+        match state {
+            State::Delaying { part, .. } => self.spend(id, part, self.now - since),
+            State::Queued { .. } => self.account_wait(id),
+            State::Backoff { .. } => self.spend(id, PartId::BACKOFF, self.now - since),
+            State::Computing { cpu, demand } => self.account_cpu(id, cpu, demand),
             // A caller's time is counted by its child, and no client waits during the other states.
             State::Calling { .. } | State::Thinking { .. } => Span::ZERO,
             State::Free | State::Ready | State::Rejected(_) | State::Doomed => Span::ZERO,
         }
+    }
+
+    /// `account` for a job that is known to be in a queue. It saves a jump that the processor cannot predict.
+    #[inline(always)]
+    pub fn account_wait(&mut self, id: JobId) -> Span {
+        let Job { state: State::Queued { limit, .. }, since, .. } = self.jobs[id] else {
+            unreachable!("the job is in no queue")
+        };
+        self.spend(id, self.model.limits.all[limit].part, self.now - since)
+    }
+
+    /// `account` for a job in a cpu step.
+    #[inline(always)]
+    pub fn account_cpu(&mut self, id: JobId, cpu: LimitId, demand: Span) -> Span {
+        let time = self.now - self.jobs[id].since;
+        let work = self.spend(id, PartId::CPU, demand.min(time));
+        self.spend(id, self.model.limits.all[cpu].part, Span(time.0 - work.0))
+    }
+
+    /// Counts `time` towards `part`, if a counted request's client is still waiting for this job. Returns `time`.
+    #[inline(always)]
+    pub fn spend(&mut self, id: JobId, part: PartId, time: Span) -> Span {
+        let job = &self.jobs[id];
+        if job.is_counted && !job.is_wasted {
+            self.recorder.spend(job.request.flow, part, time);
+        }
+        time
     }
 
     /// Parts a job from its owner, and returns that owner. The job goes on, and all that it and its children still do

@@ -45,10 +45,10 @@ impl<'a> Balancer<'a> {
     /// An instance, and the level where the request waits on it. Nothing if all are known to be down.
     #[inline(always)]
     pub fn pick(&mut self, route: &Route, draws: Stream) -> Option<(InstanceId, LevelId)> {
-        let farm = route.farm;
-        if let [(only, _)] = self.routing.farms[farm].members[..] {
-            return (!self.is_known_down[only]).then(|| (only, route.levels[0]));
+        if let Some((instance, _)) = route.only {
+            return route.only.filter(|_| !self.is_known_down[instance]);
         }
+        let farm = route.farm;
         let member = if self.policy == BalancerPolicy::Random {
             *self.live[farm].get(draws.below(self.live[farm].len()))?
         } else {

@@ -1,40 +1,26 @@
-//! One instance's Web container: threads at three levels, pending queues and connections.
+//! One instance's Web container: its connections, and behind them its threads.
 
-use super::{Admission, JobId, Position, Station};
+use super::{Admission, JobId, Position, Station, thread_tree::ThreadTree};
 use crate::{
     measure::Meter,
-    model::{InstanceId, LevelId, Model},
+    model::{InstanceId, LevelId, LimitId, Model},
     scenario::LimitField,
-    units::{IdVec, Time},
+    units::Time,
 };
 use std::mem;
 
-/// The default is for an instance without a container. It has no levels, and gets no requests.
-#[derive(Default)]
 pub(crate) struct Container {
-    /// The container's own level comes first, and a parent before its children.
-    levels: IdVec<LevelId, Level>,
-    /// In all pending queues.
-    waiting: u32,
-    waits_begun: u64,
+    threads: Threads,
     /// `max_connections`. Its queue is the backlog, where each job waits with the level that it is for.
     connections: Option<Box<Station<(JobId, LevelId)>>>,
 }
 
-struct Level {
-    /// Its slots are the level's maximum, and its busy count includes the levels below.
-    station: Station<Waiter>,
-    /// Running here, plus for each level below the larger of its `used` and its dedicated threads.
-    used: u32,
-    dedicated: u32,
-    parent: Option<LevelId>,
-}
-
-#[derive(Clone, Copy)]
-struct Waiter {
-    /// Rises with each wait in the container, so that the longest wait is known even within one instant.
-    number: u64,
-    job: JobId,
+// A tag of its own is quicker to test than one hidden in a field.
+#[repr(u8)]
+enum Threads {
+    /// No application has a limit of its own, as in Tomcat.
+    Flat(Station),
+    Nested(ThreadTree),
 }
 
 /// A job that moved because something came free, with its level.
@@ -49,18 +35,14 @@ impl Container {
     pub fn new(model: &Model, instance: InstanceId) -> Self {
         let Some((hierarchy, limits)) = model.hierarchy_of(instance).zip(model.limits.containers[instance].as_ref())
         else {
-            return Self::default();
+            // An instance without a container has no levels, and gets no requests.
+            return Self { threads: Threads::Nested(ThreadTree::default()), connections: None };
         };
-        let levels = hierarchy.levels.iter().zip(&limits.levels).map(|(level, &limit)| Level {
-            station: Station::new(&model.limits, limit),
-            used: 0,
-            dedicated: level.dedicated,
-            parent: level.parent,
-        });
-        let connections = limits.connections.map(|limit| Box::new(Station::new(&model.limits, limit)));
-        let mut container = Self { levels: levels.collect(), connections, ..Self::default() };
-        container.recount();
-        container
+        let threads = match *limits.levels {
+            [only] => Threads::Flat(Station::new(&model.limits, only)),
+            _ => Threads::Nested(ThreadTree::new(hierarchy, &model.limits, &limits.levels)),
+        };
+        Self { threads, connections: limits.connections.map(|limit| Box::new(Station::new(&model.limits, limit))) }
     }
 
     /// A full backlog counts as a rejection by the container itself.
@@ -68,152 +50,104 @@ impl Container {
     pub fn admit(&mut self, now: Time, job: JobId, level: LevelId) -> Admission {
         match &mut self.connections {
             Some(connections) if !connections.has_free_slot() => match connections.enqueue(now, (job, level), 0) {
-                Admission::Rejected(_) => Admission::Rejected(self.levels[LevelId::CONTAINER].station.limit),
+                Admission::Rejected(_) => Admission::Rejected(self.own_limit()),
                 queued => queued,
             },
             _ => self.let_in(now, job, level),
         }
     }
 
+    fn own_limit(&mut self) -> LimitId {
+        match &mut self.threads {
+            Threads::Flat(station) => station.limit,
+            Threads::Nested(tree) => tree.station(LevelId::CONTAINER).limit,
+        }
+    }
+
     #[inline(always)]
     fn let_in(&mut self, now: Time, job: JobId, level: LevelId) -> Admission {
-        let admission = if self.can_start(level) {
-            self.take_thread(now, level);
-            Admission::Started(())
-        } else {
-            let admission = self.levels[level].station.enqueue(now, Waiter { number: self.waits_begun, job }, 0);
-            if let Admission::Rejected(_) = admission {
-                return admission;
-            }
-            self.waits_begun += 1;
-            self.waiting += 1;
-            admission
+        let admission = match &mut self.threads {
+            Threads::Flat(station) => station.admit(now, job),
+            Threads::Nested(tree) => tree.admit(now, job, level),
         };
-        if let Some(connections) = &mut self.connections {
+        if let Some(connections) = &mut self.connections
+            && !matches!(admission, Admission::Rejected(_))
+        {
             connections.meter.take(now);
         }
         admission
     }
 
-    /// Below its dedicated count, a level's new thread leaves `used` unchanged further up.
-    #[inline(always)]
-    fn can_start(&self, mut level: LevelId) -> bool {
-        loop {
-            let own = &self.levels[level];
-            match own.parent {
-                _ if own.used >= own.station.meter.limit() => return false,
-                Some(parent) if own.used >= own.dedicated => level = parent,
-                _ => return true,
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn take_thread(&mut self, now: Time, mut level: LevelId) {
-        let mut raises_used = true;
-        loop {
-            let own = &mut self.levels[level];
-            own.station.meter.take(now);
-            own.used += u32::from(raises_used);
-            let Some(parent) = own.parent else { return };
-            raises_used &= own.used > own.dedicated;
-            level = parent;
-        }
-    }
-
     /// Frees a thread and its connection. Call `next_move` afterwards.
     #[inline(always)]
-    pub fn release(&mut self, now: Time, mut level: LevelId) {
+    pub fn release(&mut self, now: Time, level: LevelId) {
+        self.close_connection(now);
+        match &mut self.threads {
+            Threads::Flat(station) => station.meter.give_back(now),
+            Threads::Nested(tree) => tree.release(now, level),
+        }
+    }
+
+    /// Takes a job out of a pending queue, and frees its connection. Call `next_move` afterwards.
+    pub fn leave_queue(&mut self, now: Time, level: LevelId, position: Position) {
+        self.close_connection(now);
+        match &mut self.threads {
+            Threads::Flat(station) => station.remove(now, position),
+            Threads::Nested(tree) => tree.remove(now, level, position),
+        }
+    }
+
+    #[inline(always)]
+    fn close_connection(&mut self, now: Time) {
         if let Some(connections) = &mut self.connections {
             connections.meter.give_back(now);
-        }
-        let mut lowers_used = true;
-        loop {
-            let own = &mut self.levels[level];
-            own.station.meter.give_back(now);
-            own.used -= u32::from(lowers_used);
-            let Some(parent) = own.parent else { return };
-            lowers_used &= own.used >= own.dedicated;
-            level = parent;
         }
     }
 
     /// The next job that can move: one from a pending queue that can start, and only then one from the backlog.
     #[inline(always)]
     pub fn next_move(&mut self, now: Time) -> Option<Move> {
-        if let Some(level) = self.next_to_start() {
-            let Waiter { job, .. } = self.levels[level].station.dequeue(now)?;
-            self.waiting -= 1;
-            self.take_thread(now, level);
+        let started = match &mut self.threads {
+            Threads::Flat(station) => station.start_next(now).map(|job| (job, LevelId::CONTAINER)),
+            Threads::Nested(tree) => tree.start_next(now),
+        };
+        if let Some((job, level)) = started {
             return Some(Move::Started(job, level));
         }
         let (job, level) = self.connections.as_mut().filter(|connections| connections.has_free_slot())?.dequeue(now)?;
         Some(Move::LetIn(job, level, self.let_in(now, job, level)))
     }
 
-    /// Of the levels that may start a job, the one whose next job has waited longest.
-    #[inline(always)]
-    fn next_to_start(&self) -> Option<LevelId> {
-        if self.waiting == 0 {
-            return None;
-        }
-        if self.levels.len() == 1 {
-            return self.can_start(LevelId::CONTAINER).then_some(LevelId::CONTAINER);
-        }
-        let next = self.levels.with_ids().filter_map(|(id, level)| Some((level.station.peek()?.number, id)));
-        next.filter(|&(_, level)| self.can_start(level)).min().map(|(_, level)| level)
-    }
-
-    /// Takes a job out of a pending queue, and frees its connection. Call `next_move` afterwards.
-    pub fn leave_queue(&mut self, now: Time, level: LevelId, position: Position) {
-        self.levels[level].station.remove(now, position);
-        self.waiting -= 1;
-        if let Some(connections) = &mut self.connections {
-            connections.meter.give_back(now);
-        }
-    }
-
     /// Running, waiting and in the backlog.
     pub fn connection_count(&self) -> u32 {
-        let in_backlog = self.connections.as_ref().map_or(0, |connections| connections.waiting());
-        self.levels[LevelId::CONTAINER].station.meter.busy() + self.waiting + in_backlog
+        let inside = match &self.threads {
+            Threads::Flat(station) => station.meter.busy() + station.waiting(),
+            Threads::Nested(tree) => tree.job_count(),
+        };
+        inside + self.connections.as_ref().map_or(0, |connections| connections.waiting())
     }
 
     /// Returns the value that it replaces. Call `next_move` after the last change.
     pub fn set(&mut self, now: Time, level: LevelId, field: LimitField, value: u32) -> u32 {
-        let own = &mut self.levels[level];
-        let old = match field {
-            LimitField::Max => own.station.meter.set_limit(now, value),
-            LimitField::Dedicated => mem::replace(&mut own.dedicated, value),
-            LimitField::Capacity => mem::replace(&mut own.station.capacity, value),
-        };
-        self.recount();
-        old
-    }
-
-    fn recount(&mut self) {
-        self.levels.iter_mut().for_each(|level| level.used = level.station.meter.busy());
-        for id in self.levels.ids().iter().rev() {
-            let Level { used, dedicated, parent: Some(parent), ref station } = self.levels[id] else { continue };
-            let held_back = used.max(dedicated) - station.meter.busy();
-            self.levels[parent].used = self.levels[parent].used.saturating_add(held_back);
+        match (&mut self.threads, field) {
+            (Threads::Flat(station), LimitField::Max) => station.meter.set_limit(now, value),
+            (Threads::Flat(station), LimitField::Capacity) => mem::replace(&mut station.capacity, value),
+            (Threads::Flat(_), LimitField::Dedicated) => unreachable!("a container itself has no dedicated threads"),
+            (Threads::Nested(tree), _) => tree.set(now, level, field, value),
         }
     }
 
     /// Whether a request at `level` would wait even in an idle container.
     pub fn starves(&self, level: LevelId) -> bool {
-        let own = &self.levels[level];
-        let below = self.levels.iter().filter(|below| below.parent == Some(level));
-        let held_back: u64 = below.map(|below| u64::from(below.dedicated)).sum();
-        match own.parent {
-            Some(parent) => held_back >= own.dedicated.into() && self.starves(parent),
-            None => held_back >= own.station.meter.limit().into(),
-        }
+        matches!(&self.threads, Threads::Nested(tree) if tree.starves(level))
     }
 
     #[inline(always)]
     pub fn meter(&mut self, level: LevelId) -> &mut Meter {
-        &mut self.levels[level].station.meter
+        match &mut self.threads {
+            Threads::Flat(station) => &mut station.meter,
+            Threads::Nested(tree) => &mut tree.station(level).meter,
+        }
     }
 
     /// The station of `max_connections`, if there is such a limit.
@@ -224,15 +158,18 @@ impl Container {
 
     /// Each level's maximum, dedicated threads and queue capacity, as they stand.
     #[cfg(test)]
-    pub fn settings(&self) -> IdVec<LevelId, [u32; 3]> {
-        self.levels.map(|level| [level.station.meter.limit(), level.dedicated, level.station.capacity])
+    pub fn settings(&self) -> crate::units::IdVec<LevelId, [u32; 3]> {
+        match &self.threads {
+            Threads::Flat(station) => [[station.meter.limit(), 0, station.capacity]].into_iter().collect(),
+            Threads::Nested(tree) => tree.settings(),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::{Admission::*, *};
-    use crate::{engine::mechanism::model, model::LimitId, units::Id};
+    use crate::{engine::mechanism::model, units::Id};
 
     const BLOG: LevelId = LevelId::CONTAINER;
     const SHOP: LevelId = LevelId::at(1);

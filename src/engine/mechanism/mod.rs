@@ -8,6 +8,7 @@ mod lifecycle;
 mod processor_sharing;
 mod schedule_queue;
 mod station;
+mod thread_tree;
 mod wait_queue;
 
 pub(super) use balancer::Balancer;

@@ -69,7 +69,7 @@ impl ScheduleQueue {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_thread(&mut self, now: Time) -> Option<SharerId> {
         let sharer = SharerId::new(self.shares.least_from(0).filter(|_| self.exit_locks == 0)?);
         self.sharers[sharer].busy += 1;

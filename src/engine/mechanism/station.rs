@@ -80,7 +80,7 @@ impl<T: Copy, const PRIORITIES: usize> Station<T, PRIORITIES> {
     }
 
     /// Takes a slot, or else a place in the queue.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Time, item: T) -> Admission {
         if !self.has_free_slot() {
             return self.enqueue(now, item, 0);
@@ -90,9 +90,12 @@ impl<T: Copy, const PRIORITIES: usize> Station<T, PRIORITIES> {
     }
 
     /// Gives a free slot to the next one in the queue.
-    #[inline]
+    #[inline(always)]
     pub fn start_next(&mut self, now: Time) -> Option<T> {
-        let item = self.has_free_slot().then(|| self.dequeue(now))??;
+        if !self.has_free_slot() {
+            return None;
+        }
+        let item = self.dequeue(now)?;
         self.meter.take(now);
         Some(item)
     }

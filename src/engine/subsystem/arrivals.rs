@@ -1,85 +1,128 @@
 //! The next arrival of each open source and trace. These stay out of the kernel's event queue, which keeps it small.
 
 use crate::{
-    engine::kernel::{Event, EventQueue, Key, Request, RowId, Ticket},
-    model::{self, Model, Source, SourceId, replayed},
+    engine::kernel::{Event, Key, Request, RowId, Ticket},
+    model::{self, FlowId, Model, Source, SourceId, replayed},
     units::{Id, IdVec, Stream, Time, hash},
 };
+use std::{cmp::Reverse, collections::BinaryHeap, mem};
 
 const GAP: u64 = hash(b"gap");
 
+/// Nothing in a run changes an arrival's time, so this many are drawn at once. A short loop does that faster.
+const BATCH: usize = 32;
+
 pub(crate) struct Arrivals {
-    due: EventQueue,
+    next: (Key, SourceId),
+    /// The next arrival of each other source.
+    later: BinaryHeap<Reverse<(Key, SourceId)>>,
     cursors: IdVec<SourceId, Cursor>,
 }
 
 struct Cursor {
     /// The stream of the request that is due.
     key: Stream,
-    /// The sum of the gaps so far, each of mean 1.
+    /// Its row, in a trace.
+    row: usize,
+    /// The flow of all its requests, if there is no choice.
+    only_flow: Option<FlowId>,
+    /// The arrivals after it that have been drawn, the latest first.
+    drawn: Vec<Time>,
+    /// The sum of the gaps drawn so far, each of mean 1.
     count: f64,
-    /// The profile's stretch, or the trace's row.
-    position: usize,
+    /// The profile's stretch that the sum has reached.
+    stretch: usize,
 }
 
 impl Cursor {
+    /// The arrival of the request that is due, or `Key::END`. The one before it came at `now`.
     #[inline(always)]
-    fn next_time(&mut self, model: &Model, source: &Source) -> Time {
-        match &source.arrivals {
+    fn next(&mut self, model: &Model, source: SourceId, now: Time) -> Key {
+        if self.drawn.is_empty() {
+            self.draw_batch(model, source, now);
+        }
+        match self.drawn.pop() {
+            Some(at) if at <= model.plan.duration => Key::new(at, Event::Arrival(source), Ticket::NONE),
+            _ => Key::END,
+        }
+    }
+
+    /// The flow of the request that is due, and its row if that gives a service time.
+    #[inline(never)]
+    fn pick(&mut self, source: &Source) -> (FlowId, Option<RowId>) {
+        let model::Arrivals::Trace { trace, flows } = &source.arrivals else { return (source.pick(self.key), None) };
+        let (row, row_id) = (&trace.rows[self.row], RowId::new(self.row));
+        self.row += 1;
+        let flow = row.request.map_or_else(|| source.pick(self.key), |request| flows[request as usize]);
+        (flow, row.service.map(|_| row_id))
+    }
+
+    #[inline(never)]
+    fn draw_batch(&mut self, model: &Model, source: SourceId, now: Time) {
+        self.drawn.resize(BATCH, Time::NEVER);
+        let times = self.drawn.iter_mut().rev();
+        match &model.sources[source].arrivals {
             model::Arrivals::Open { gaps, profile } => {
-                self.count += gaps.draw(self.key.salted(GAP));
-                profile.time_of(self.count, &mut self.position)
+                let (mut key, mut count, mut stretch, mut last) = (self.key.salted(GAP), self.count, self.stretch, now);
+                for time in times {
+                    (count, key) = (count + gaps.draw(key), key.nth(1));
+                    // Rounding at the edge of a profile's stretch must not turn the clock back.
+                    last = profile.time_of(count, &mut stretch).max(last);
+                    *time = last;
+                }
+                (self.count, self.stretch) = (count, stretch);
             }
             model::Arrivals::Trace { trace, .. } => {
-                trace.rows.get(self.position).map_or(Time::NEVER, |row| Time::ZERO + replayed(row.at, model.plan.load))
+                for (row, time) in trace.rows[self.row..].iter().zip(times) {
+                    *time = Time::ZERO + replayed(row.at, model.plan.load);
+                }
             }
-            model::Arrivals::Closed { .. } => Time::NEVER,
+            model::Arrivals::Closed { .. } => {}
         }
     }
 }
 
 impl Arrivals {
     pub fn new(model: &Model, replication: u64) -> Self {
-        let cursor =
-            |source: &Source| Cursor { key: source.stream(model.plan.seed, replication), count: 0.0, position: 0 };
-        let mut arrivals = Self { due: EventQueue::default(), cursors: model.sources.map(cursor) };
-        model.sources.ids().iter().for_each(|source| arrivals.schedule(model, source, Time::ZERO));
-        arrivals
-    }
-
-    #[inline(always)]
-    fn schedule(&mut self, model: &Model, source: SourceId, now: Time) {
-        // Rounding at the edge of a profile's stretch must not turn the clock back.
-        let at = self.cursors[source].next_time(model, &model.sources[source]).max(now);
-        if at <= model.plan.duration {
-            self.due.push(Key::new(at, Event::Arrival(source), Ticket::NONE));
+        let mut cursors = model.sources.map(|source| {
+            let key = source.stream(model.plan.seed, replication);
+            Cursor { key, row: 0, only_flow: source.only_flow(), drawn: Vec::new(), count: 0.0, stretch: 0 }
+        });
+        let mut later = BinaryHeap::new();
+        for source in model.sources.ids().iter() {
+            later.push(Reverse((cursors[source].next(model, source, Time::ZERO), source)));
         }
+        Self { next: later.pop().map_or((Key::END, SourceId::at(0)), |first| first.0), later, cursors }
     }
 
     /// The next arrival, or `Key::END`.
     #[inline(always)]
-    pub fn peek(&mut self) -> Key {
-        self.due.peek()
+    pub fn peek(&self) -> Key {
+        self.next.0
     }
 
     /// Handles `Event::Arrival`. Returns the request, and its own random stream.
     #[inline(always)]
-    pub fn take(&mut self, model: &Model, id: SourceId, now: Time) -> (Request, Stream) {
-        let (source, cursor) = (&model.sources[id], &mut self.cursors[id]);
+    pub fn take(&mut self, model: &Model) -> (Request, Stream) {
+        let (now, id) = (self.next.0.time(), self.next.1);
+        let cursor = &mut self.cursors[id];
         let key = cursor.key;
-        let (flow, row) = if let model::Arrivals::Trace { trace, flows } = &source.arrivals {
-            let (row, row_id) = (&trace.rows[cursor.position], RowId::new(cursor.position));
-            cursor.position += 1;
-            (
-                row.request.map_or_else(|| source.pick(key), |request| flows[request as usize]),
-                row.service.map(|_| row_id),
-            )
-        } else {
-            (source.pick(key), None)
+        let (flow, row) = match cursor.only_flow {
+            Some(flow) => (flow, None),
+            None => cursor.pick(&model.sources[id]),
         };
         cursor.key = key.nth(1);
-        self.due.pop();
-        self.schedule(model, id, now);
+        self.next.0 = cursor.next(model, id, now);
+        if self.later.peek().is_some_and(|other| other.0.0 < self.next.0) {
+            self.change_source();
+        }
         (Request { flow, row, arrival: now }, key)
+    }
+
+    #[inline(never)]
+    fn change_source(&mut self) {
+        if let Some(mut other) = self.later.peek_mut() {
+            mem::swap(&mut other.0, &mut self.next);
+        }
     }
 }

@@ -70,11 +70,12 @@ impl Cpus {
         if let Some(id) = cpu.steps.ring(now) {
             cpu.count_out(now);
             cpu.update_speed(now);
-            let (lost_to_sharing, job) = (kernel.account(id), &kernel.jobs[id]);
+            let State::Computing { demand, .. } = kernel.jobs[id].state else {
+                unreachable!("the job is in no cpu step")
+            };
+            let (lost_to_sharing, job) = (kernel.account_cpu(id, cpu.limit, demand), &kernel.jobs[id]);
             job.count_start(&mut cpu.meter, lost_to_sharing);
-            if let State::Computing { demand, .. } = job.state {
-                job.count_release(&mut cpu.meter, demand);
-            }
+            job.count_release(&mut cpu.meter, demand);
             kernel.make_ready(id);
         }
         cpu.set_alarm(kernel, instance);

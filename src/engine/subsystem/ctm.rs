@@ -88,13 +88,13 @@ impl<'a> Ctm<'a> {
     /// For calls that have been taken out of `queue`.
     fn evict(&mut self, kernel: &mut Kernel, queue: QueueId, calls: Vec<JobId>, outcome: Outcome) -> Evicted {
         let evict = |id| {
-            kernel.account(id);
+            kernel.account_wait(id);
             (id, self.refuse(&kernel.jobs[id], queue, outcome))
         };
         calls.into_iter().map(evict).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, kernel: &mut Kernel, id: JobId, queue: QueueId, sharer: SharerId, wait: Span) {
         let instance = Some(kernel.model.queues[queue].sharers[sharer].instance);
         let (since, job) = (kernel.now(), &mut kernel.jobs[id]);
@@ -115,10 +115,10 @@ impl<'a> Ctm<'a> {
         self.start_calls(kernel, queue);
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_calls(&mut self, kernel: &mut Kernel, queue: QueueId) {
         while let Some((id, sharer)) = self.queues[queue].start_next(kernel.now()) {
-            let wait = kernel.account(id);
+            let wait = kernel.account_wait(id);
             self.start(kernel, id, queue, sharer, wait);
             kernel.make_ready(id);
         }

@@ -40,7 +40,7 @@ impl Pools {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, kernel: &mut Kernel, id: JobId, pool: PoolId, copy: PoolCopyId, wait: Span) {
         kernel.jobs[id].count_start(&mut self.copies[copy].meter, wait);
         kernel.jobs.push_frame(id, Frame::Slot(Slot { pool, copy, since: kernel.now() }));
@@ -54,10 +54,10 @@ impl Pools {
         self.start_jobs(kernel, pool, copy);
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_jobs(&mut self, kernel: &mut Kernel, pool: PoolId, copy: PoolCopyId) {
         while let Some(id) = self.copies[copy].start_next(kernel.now()) {
-            let wait = kernel.account(id);
+            let wait = kernel.account_wait(id);
             self.start(kernel, id, pool, copy, wait);
             kernel.make_ready(id);
         }

@@ -45,7 +45,7 @@ impl<'a> Web<'a> {
         }
         let admission = node.container.admit(now, id, level);
         let grant = follow(&mut node.container, kernel, id, level, admission, Span::ZERO);
-        self.report_connections(instance);
+        report_connections(&mut self.balancer, &node.container, instance);
         grant.map_err(Failure::rejected)
     }
 
@@ -60,30 +60,8 @@ impl<'a> Web<'a> {
             let levels = kernel.model.hierarchy_of(instance).into_iter().flat_map(|web| web.levels_up_from(level));
             levels.for_each(|level| job.count_release(container.meter(level), now - since));
         }
-        self.move_waiting(kernel, instance);
-    }
-
-    #[inline(always)]
-    fn move_waiting(&mut self, kernel: &mut Kernel, instance: InstanceId) {
-        let container = &mut self.nodes[instance].container;
-        while let Some(next) = container.next_move(kernel.now()) {
-            match next {
-                Move::Started(id, level) => {
-                    let wait = kernel.account(id);
-                    start(container, kernel, id, level, wait);
-                    kernel.make_ready(id);
-                }
-                Move::LetIn(id, level, admission) => let_in(container, kernel, id, level, admission),
-            }
-        }
-        self.report_connections(instance);
-    }
-
-    #[inline(always)]
-    fn report_connections(&mut self, instance: InstanceId) {
-        if self.balancer.counts_connections() {
-            self.balancer.set_connections(instance, self.nodes[instance].container.connection_count());
-        }
+        move_waiting(container, kernel);
+        report_connections(&mut self.balancer, container, instance);
     }
 
     /// Handles `Event::CrashDetected`.
@@ -99,6 +77,27 @@ impl<'a> Web<'a> {
 
     fn connections(&mut self, instance: InstanceId) -> &mut Station<(JobId, LevelId)> {
         self.nodes[instance].container.connections().expect("the model gave the instance this limit")
+    }
+}
+
+#[inline(always)]
+fn move_waiting(container: &mut Container, kernel: &mut Kernel) {
+    while let Some(next) = container.next_move(kernel.now()) {
+        match next {
+            Move::Started(id, level) => {
+                let wait = kernel.account_wait(id);
+                start(container, kernel, id, level, wait);
+                kernel.make_ready(id);
+            }
+            Move::LetIn(id, level, admission) => let_in(container, kernel, id, level, admission),
+        }
+    }
+}
+
+#[inline(always)]
+fn report_connections(balancer: &mut Balancer, container: &Container, instance: InstanceId) {
+    if balancer.counts_connections() {
+        balancer.set_connections(instance, container.connection_count());
     }
 }
 
@@ -150,7 +149,7 @@ fn start(container: &mut Container, kernel: &mut Kernel, id: JobId, level: Level
 /// A job has come in from the backlog.
 #[inline(never)]
 fn let_in(container: &mut Container, kernel: &mut Kernel, id: JobId, level: LevelId, admission: Admission) {
-    let in_backlog = kernel.account(id);
+    let in_backlog = kernel.account_wait(id);
     match follow(container, kernel, id, level, admission, in_backlog) {
         Ok(Grant::Now) => kernel.make_ready(id),
         Ok(Grant::Later) => {}
@@ -181,11 +180,14 @@ impl Resource for Web<'_> {
             Some(level) => self.nodes[instance].container.leave_queue(kernel.now(), level, position),
             None => self.connections(instance).remove(kernel.now(), position),
         }
-        self.report_connections(instance);
+        report_connections(&mut self.balancer, &self.nodes[instance].container, instance);
     }
 
     fn start_waiting(&mut self, kernel: &mut Kernel, limit: LimitKind) {
-        self.move_waiting(kernel, locate(limit).0);
+        let (instance, _) = locate(limit);
+        let container = &mut self.nodes[instance].container;
+        move_waiting(container, kernel);
+        report_connections(&mut self.balancer, container, instance);
     }
 
     fn set(&mut self, kernel: &mut Kernel, parameter: Parameter, value: u32) -> (u32, Vec<LimitKind>) {

@@ -8,26 +8,29 @@ use crate::{
         subsystem::{Attempt, Grant},
     },
     measure::Outcome,
-    model::{Call, Covers, Flow, Instruction, SourceId, Target, TimeoutId},
+    model::{Call, Covers, Flow, Instruction, Target, TimeoutId},
 };
 
 impl<'a> World<'a, '_> {
     /// Handles `Event::Arrival`.
     #[inline(always)]
-    pub(super) fn arrive(&mut self, source: SourceId) {
+    pub(super) fn arrive(&mut self) {
         let kernel = &mut self.kernel;
-        let (request, key) = self.arrivals.take(kernel.model, source, kernel.now());
-        let id = kernel.jobs.insert(Job::of_client(kernel.model, request, key));
+        let (request, key) = self.arrivals.take(kernel.model);
+        let (flow, job) = (&kernel.model.flows[request.flow], Job::of_client(kernel.model, request, key));
+        let id = kernel.jobs.insert(job);
         kernel.recorder.arrive();
-        self.begin_client_attempt(id);
+        self.begin_client_attempt(id, flow, Client::new(key));
     }
 
     #[inline(always)]
-    fn begin_client_attempt(&mut self, id: JobId) {
-        let (model, job) = (self.kernel.model, &self.kernel.jobs[id]);
-        let (flow, client) = (&model.flows[job.request.flow], job.client().expect("only a client sends a request"));
+    fn begin_client_attempt(&mut self, id: JobId, flow: &Flow, client: Client) {
         self.call_policies.begin(&mut self.kernel, client_attempt(flow, client), id);
-        match flow.route.map_or(Ok(Grant::Now), |route| self.resources.web.send(&mut self.kernel, id, route)) {
+        let grant = match flow.route {
+            Some(route) => self.resources.web.send(&mut self.kernel, id, route),
+            None => Ok(Grant::Now),
+        };
+        match grant {
             Ok(Grant::Now) => self.run(id),
             Ok(Grant::Later) => {}
             Err(failure) => self.fail(id, failure),
@@ -141,7 +144,9 @@ impl<'a> World<'a, '_> {
             }
             _ => return,
         }
-        self.begin_client_attempt(id);
+        let (model, job) = (kernel.model, &kernel.jobs[id]);
+        let (flow, client) = (&model.flows[job.request.flow], job.client().expect("only a client sends a request"));
+        self.begin_client_attempt(id, flow, client);
     }
 
     /// Handles `Event::Deadline`.

@@ -13,7 +13,7 @@ pub(crate) use guard::{Guard, LargeTurn};
 pub(crate) use log::{RequestLog, RequestRow};
 
 use super::{
-    kernel::{Event, Failure, Kernel, Key, State, Ticket},
+    kernel::{Event, Failure, Kernel, Key, State},
     subsystem::{Arrivals, CallPolicies, Lifecycles, Recovery, ScenarioEvents, Slowdowns, Users},
 };
 use crate::{
@@ -69,12 +69,20 @@ impl<'a, 'log> World<'a, 'log> {
     /// Handles the next event, and all that follows from it at once. Returns that event, or `None` at the end.
     #[inline(always)]
     pub fn step(&mut self) -> Result<Option<Key>> {
-        let Some(key) = self.kernel.advance_clock(self.arrivals.peek()) else { return Ok(None) };
-        // Nearly all events are of these two kinds, so they are handled without a call.
-        match key.event() {
-            Event::Arrival(source) => self.arrive(source),
-            Event::DelayEnds(job) => self.end_delay(job, key.ticket()),
-            other => self.handle(other, key.ticket()),
+        let (mut key, arrival) = (self.kernel.peek(), self.arrivals.peek());
+        // Most events are arrivals and the ends of delays, so those two are handled without a call.
+        if arrival < key {
+            key = arrival;
+            self.kernel.take_arrival(key);
+            self.arrive();
+        } else if let Some(Event::DelayEnds(job)) = key.event() {
+            self.kernel.take_event(key);
+            self.end_delay(job, key.ticket());
+        } else if key == Key::END {
+            return Ok(None);
+        } else {
+            self.kernel.take_event(key);
+            self.handle(key);
         }
         self.run_ready_jobs();
         if self.watchdog.must_look(&self.kernel) {
@@ -84,8 +92,8 @@ impl<'a, 'log> World<'a, 'log> {
     }
 
     #[inline(never)]
-    fn handle(&mut self, event: Event, ticket: Ticket) {
-        let kernel = &mut self.kernel;
+    fn handle(&mut self, key: Key) {
+        let (kernel, Some(event)) = (&mut self.kernel, key.event()) else { return };
         match event {
             Event::Arrival(_) | Event::DelayEnds(_) => unreachable!("step handles {event:?}"),
             Event::CpuAlarm(instance) => self.resources.cpus.ring(kernel, instance),
@@ -106,7 +114,7 @@ impl<'a, 'log> World<'a, 'log> {
             }
             Event::PollRecovery => self.poll_recovery(),
             Event::Deadline(timeout) => self.time_out(timeout),
-            Event::SleepEnds(job) => self.end_sleep(job, ticket),
+            Event::SleepEnds(job) => self.end_sleep(job, key.ticket()),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::World;
 use crate::{
     engine::{
-        kernel::{Ending, Failure, Frame, Owner, Request, State, Thread, Ticket},
+        kernel::{Ending, Failure, Frame, Job, Owner, Request, State, Thread, Ticket},
         mechanism::JobId,
         subsystem::{Evicted, Grant},
     },
@@ -96,16 +96,18 @@ impl World<'_, '_> {
     /// Handles `Event::DelayEnds`.
     #[inline(always)]
     pub(super) fn end_delay(&mut self, id: JobId, ticket: Ticket) {
-        if !matches!(self.kernel.jobs[id].state, State::Delaying { ticket: own, .. } if own == ticket) {
+        let Job { state: State::Delaying { ticket: own, part }, since, next, .. } = self.kernel.jobs[id] else {
+            return;
+        };
+        if own != ticket {
             return;
         }
-        self.kernel.account(id);
-        let job = &mut self.kernel.jobs[id];
+        self.kernel.spend(id, part, self.kernel.now() - since);
         // Most delays are their job's last step, so the end is taken without a call.
-        if let Instruction::End = self.kernel.model.program.instructions[job.next] {
+        if let Instruction::End = self.kernel.model.program.instructions[next] {
             self.end(id, Ok(()));
         } else {
-            job.state = State::Ready;
+            self.kernel.jobs[id].state = State::Ready;
             self.run_steps(id, false);
         }
     }

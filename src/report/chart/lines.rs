@@ -6,6 +6,7 @@ use super::{
     finite, interval,
     ruler::{Reach, Ruler},
 };
+use crate::sort::Sort;
 use plotters::style::{Color, RGBAColor, text_anchor::HPos};
 
 /// More points than this add nothing that a pixel could show.
@@ -52,7 +53,7 @@ impl Lines {
             // Spans that touch are joined, or thousands of short ones would darken each other.
             let mut joined: Vec<Point> = Vec::new();
             let mut spans: Vec<Point> = spans.map(|(from, to)| (from, to.max(from + 1.0))).collect();
-            spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+            spans.order_by(|a, b| a.0.total_cmp(&b.0));
             for (from, to) in spans {
                 match joined.last_mut() {
                     Some(last) if from <= last.1 => last.1 = last.1.max(to),

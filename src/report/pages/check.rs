@@ -3,7 +3,7 @@
 use crate::{
     model::layout::{Layout, LevelLayout, QueueLayout, ServerLayout},
     report::{
-        figures::{NO_VALUE, counted, places},
+        figures::{NO_VALUE, capacity, counted},
         page::{Cell, Depth, Page, Table},
         words::{in_prose, shortened},
     },
@@ -29,7 +29,7 @@ pub(in crate::report) fn check(layout: &Layout, all_rows_in: &str) -> Page {
         page.excerpt(Table::new(head, rows), all, "the first", all_rows_in);
     };
     let servers = layout.servers.iter().map(|server| {
-        let limit = |limit: Option<u32>| Cell::figure(places(limit));
+        let limit = |limit: Option<u32>| Cell::figure(capacity(limit));
         let backlog = server.max_connections.map_or(Cell::figure(NO_VALUE), |_| limit(server.backlog));
         let (name, instances) = (server.name.as_str().into(), list(&server.instances, 4).into());
         vec![name, instances, limit(server.cores), limit(server.max_connections), backlog]
@@ -41,7 +41,7 @@ pub(in crate::report) fn check(layout: &Layout, all_rows_in: &str) -> Page {
     table("Schedule queues", &head, layout.schedule_queues.iter().map(queue).collect());
     let pools = layout.pools.iter().map(|pool| {
         let scope = if pool.global { "one for all" } else { "one on each instance" };
-        vec![pool.name.as_str().into(), Cell::count(pool.size), Cell::figure(places(pool.queue)), scope.into()]
+        vec![pool.name.as_str().into(), Cell::count(pool.size), Cell::figure(capacity(pool.queue)), scope.into()]
     });
     table("Pools", &["Pool", "Size", "Queue", "Scope"], pools.collect());
 
@@ -77,7 +77,7 @@ fn level(branch: &str, name: &str, limits: Option<LevelLayout>, serves: String) 
     let figures = limits.map_or([NO_VALUE; 5].map(Cell::figure), |level| {
         let threads = [level.max_threads, level.effective_threads, level.dedicated_threads, level.shared_threads];
         let [maximum, effective, dedicated, shared] = threads.map(Cell::count);
-        [maximum, effective, dedicated, shared, Cell::figure(places(level.queue))]
+        [maximum, effective, dedicated, shared, Cell::figure(capacity(level.queue))]
     });
     [name.into()].into_iter().chain(figures).chain([serves.into()]).collect()
 }
@@ -86,6 +86,6 @@ fn queue(queue: &QueueLayout) -> Vec<Cell> {
     let members = queue.members.iter().zip(&queue.member_threads).map(|(name, threads)| format!("{name} ({threads})"));
     let members = list(&members.collect::<Vec<_>>(), 8);
     let served = if queue.members.len() > 1 { format!("shared by {members}") } else { format!("only {members}") };
-    let (threads, places) = (Cell::count(queue.threads), Cell::figure(places(queue.queue)));
-    vec![queue.name.as_str().into(), threads, places, served.into(), list(&queue.beans, 8).into()]
+    let (threads, queue_size) = (Cell::count(queue.threads), Cell::figure(capacity(queue.queue)));
+    vec![queue.name.as_str().into(), threads, queue_size, served.into(), list(&queue.beans, 8).into()]
 }

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     measure::{Metric, Summary, Verdict},
     report::{
-        figures::{counted, places},
+        figures::{capacity, counted},
         page::{Depth, Page},
         pick::top,
         plots::variants,
@@ -117,7 +117,7 @@ fn waiting_places(page: &mut Page, comparison: &Comparison) {
     let all = &comparison.waiting_places;
     let differ = all.values().any(|places| Some(places) != all.values().next());
     if differ || comparison.sharing {
-        let sides = all.iter().take(MAX_VARIANTS).map(|(name, queue)| format!("{} under {name}", places(*queue)));
+        let sides = all.iter().take(MAX_VARIANTS).map(|(name, queue)| format!("{} under {name}", capacity(*queue)));
         let caveat = " More places turn rejections into waiting, so part of a difference may come from that alone.";
         page.section("Waiting places");
         let sides = in_prose(&sides.collect::<Vec<_>>());

@@ -14,6 +14,7 @@ use crate::{
         page::Plot,
         pick::{ranked, spread},
     },
+    sort::Sort,
     study::{Axis, PointFigures, SweepOverview},
 };
 
@@ -66,7 +67,7 @@ fn number_line(axis: &Axis) -> (chart::Axis, Vec<f64>) {
         return (chart::Axis::new(&axis.path, names), (0..axis.values.len()).map(|i| i as f64).collect());
     };
     let mut sorted = positions.clone();
-    sorted.sort_by(f64::total_cmp);
+    sorted.order_by(f64::total_cmp);
     let (least, median, most) = (sorted[0], sorted[(sorted.len() - 1) / 2], sorted[sorted.len() - 1]);
     // Values such as 1, 2, 4 … 256 would crowd into one end of a linear axis.
     let scale = if median - least < (most - least) / 8.0 { Scale::Auto } else { Scale::Linear };
@@ -123,7 +124,7 @@ impl<'a> Grid<'a> {
             let name: Vec<_> = name.chain(moved.iter().map(|&(axis, at)| assignment(self.sweep, axis, at))).collect();
             let point = |(at, &x): (usize, &f64)| (x, self.figures(variant, &[&moved[..], &[(along, at)]].concat()));
             let mut trace: Vec<_> = positions.iter().enumerate().map(point).collect();
-            trace.sort_by(|a, b| a.0.total_cmp(&b.0));
+            trace.order_by(|a, b| a.0.total_cmp(&b.0));
             (name.join(", "), trace)
         });
         let some =

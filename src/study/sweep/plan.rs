@@ -53,7 +53,7 @@ impl Sweep {
         self.variants.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// A point's variant, and its place on each axis.
+    /// A point's variant, and its position on each axis.
     pub(super) fn locate(&self, index: usize) -> (usize, Vec<usize>) {
         let mut stride = self.per_variant;
         let position = |path: &SweptPath| {
