@@ -151,7 +151,7 @@ def scaling(rounds: int) -> None:
     """
     pairs = {
         "with features that it does not use against without": (one + unused, one),
-        "with a client timeout, so without the shortcut": (one + "traffic.users.timeout = '9s'", one),
+        "with a client timeout": (one + "traffic.users.timeout = '9s'", one),
         "200 servers against one": (many, one),
         "the same with least_connections": (many + least, one + least),
         "a schedule queue with 200 sharers against one": (shared_queue(200), shared_queue(1)),
