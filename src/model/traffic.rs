@@ -18,6 +18,8 @@ const MIX: u64 = hash(b"mix");
 /// By the name of their traffic.
 pub(super) type Traces = BTreeMap<String, Arc<Trace>>;
 
+type SourcesAndFlows = (IdVec<SourceId, Source>, IdVec<FlowId, Flow>);
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Source {
     pub name: String,
@@ -105,7 +107,7 @@ pub(super) fn compile(
     entries: &[Entry],
     timeouts: &mut Timeouts,
     warnings: &mut Vec<Warning>,
-) -> Result<(IdVec<SourceId, Source>, IdVec<FlowId, Flow>), Refusal> {
+) -> Result<SourcesAndFlows, Refusal> {
     let names: Vec<&str> = spec.requests.keys().map(String::as_str).collect();
     let (mut sources, mut flows) = (IdVec::default(), IdVec::default());
     for (name, traffic) in &spec.traffic {
