@@ -173,7 +173,8 @@ fn audit(model: &Model) -> [u64; 5] {
 
 #[test]
 fn random_scenarios_keep_every_rule() {
-    let count = std::env::var("PROPTEST_CASES").map_or(400, |cases| cases.parse().unwrap());
+    // Only a few scenarios leave requests unfinished, so it takes this many to see enough of those.
+    let count = std::env::var("PROPTEST_CASES").map_or(1200, |cases| cases.parse().unwrap());
     let mut seen = [0; 5];
     for seed in 0..count {
         let text = scenarios::scenario(seed);

@@ -15,7 +15,7 @@ pub(crate) struct Container {
     connections: Option<Box<Station<(JobId, LevelId)>>>,
 }
 
-// A tag of its own is quicker to test than one hidden in a field.
+// `repr(u8)` keeps the variant in a byte of its own, which is faster to match on.
 #[repr(u8)]
 enum Threads {
     /// No application has a limit of its own, as in Tomcat.
@@ -27,7 +27,7 @@ enum Threads {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Move {
     Started(JobId, LevelId),
-    /// It came in from the backlog, and then met with this.
+    /// It left the backlog. The `Admission` says whether it started, waits or was rejected.
     LetIn(JobId, LevelId, Admission),
 }
 

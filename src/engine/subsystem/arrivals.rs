@@ -9,7 +9,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, mem};
 
 const GAP: u64 = hash(b"gap");
 
-/// Nothing in a run changes an arrival's time, so this many are drawn at once. A short loop does that faster.
+/// Nothing in a run changes an arrival's time, so this many are drawn in one loop, which is faster than one by one.
 const BATCH: usize = 32;
 
 pub(crate) struct Arrivals {
