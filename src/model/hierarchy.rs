@@ -60,7 +60,7 @@ impl Hierarchy {
             let fix = "write 1 or more, or leave it out for no limit";
             return Err(Fault::new(path + ".max_connections", "no request could ever connect", fix));
         }
-        let queue = QueuePolicy::with_capacity(server.default_queue.unwrap_or_default());
+        let queue = QueuePolicy::new(server.default_queue.unwrap_or_default(), server.queue_order);
         let container =
             Level { suffix: String::new(), path: path.clone(), parent: None, max: max.0, dedicated: 0, queue };
         let backlog = server.backlog.unwrap_or(QueueSize(Some(0)));
@@ -112,6 +112,7 @@ impl Hierarchy {
                 ("groups", !app.groups.is_empty()),
                 ("dedicated_threads", app.dedicated_threads.is_some_and(|count| count.0 > 0)),
                 ("queue", app.queue.is_some()),
+                ("queue_order", app.queue_order.is_some()),
             ];
             if let Some((key, _)) = needs_limit.iter().find(|(_, given)| *given) {
                 let cause = format!("an application without limits cannot have {key}");
@@ -127,7 +128,8 @@ impl Hierarchy {
                 "add its waiting places, such as queue = 50",
             )
         })?;
-        let (dedicated, queue) = (app.dedicated_threads.unwrap_or_default().0, QueuePolicy::with_capacity(capacity));
+        let (dedicated, queue) =
+            (app.dedicated_threads.unwrap_or_default().0, QueuePolicy::new(capacity, app.queue_order));
         entry.level = self.levels.push(Level {
             suffix: format!("/{name}"),
             path: path.clone(),
@@ -164,7 +166,7 @@ impl Hierarchy {
                 }
             }
             let (max, dedicated, queue) =
-                (group.max_threads.0, group.dedicated_threads.0, QueuePolicy::with_capacity(group.queue));
+                (group.max_threads.0, group.dedicated_threads.0, QueuePolicy::new(group.queue, group.queue_order));
             self.levels.push(Level {
                 suffix: format!("/{name}/{group_name}"),
                 path,
@@ -278,6 +280,7 @@ fn no_container(path: &str, server: &spec::Server) -> Result<Option<Hierarchy>, 
     let web_keys = [
         ("apps", !server.apps.is_empty()),
         ("default_queue", server.default_queue.is_some()),
+        ("queue_order", server.queue_order.is_some()),
         ("app_control", server.app_control.is_some()),
         ("max_connections", server.max_connections.is_some()),
         ("backlog", server.backlog.is_some()),

@@ -162,7 +162,7 @@ impl Limits {
         for ((name, written), (pool, servers)) in spec.pools.iter().zip(usage.pools.with_ids()) {
             let (path, size, first) = (format!("pools.{name}"), written.size.0, self.pool_copies.next_id());
             let timeout = timeouts.add(&path, written.timeout, Covers::Wait)?;
-            let queue = QueuePolicy { capacity: written.queue, timeout };
+            let queue = QueuePolicy { timeout, ..QueuePolicy::new(written.queue, written.queue_order) };
             let mut add_copy = |own_name: String| {
                 let kind = LimitKind::Pool { pool, copy: self.pool_copies.next_id() };
                 let limit = self.add([own_name, name.clone()], kind, size, queue);

@@ -2,7 +2,10 @@
 
 use super::TimeoutId;
 use crate::{
-    scenario::{Fault, spec::Retry},
+    scenario::{
+        Fault,
+        spec::{QueueOrder, Retry},
+    },
     units::{Id, QueueSize, Span},
 };
 use indexmap::IndexSet;
@@ -11,13 +14,18 @@ use indexmap::IndexSet;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct QueuePolicy {
     pub capacity: QueueSize,
+    pub order: QueueOrder,
     /// The longest wait.
     pub timeout: Option<TimeoutId>,
 }
 
 impl QueuePolicy {
     pub fn with_capacity(capacity: QueueSize) -> Self {
-        Self { capacity, timeout: None }
+        Self::new(capacity, None)
+    }
+
+    pub fn new(capacity: QueueSize, order: Option<QueueOrder>) -> Self {
+        Self { capacity, order: order.unwrap_or_default(), timeout: None }
     }
 }
 

@@ -85,6 +85,8 @@ pub(crate) struct Server {
     pub max_threads: Option<Threads>,
     /// Waiting places for applications without limits. Default "unlimited".
     pub default_queue: Option<QueueSize>,
+    /// Who in the default queue starts next. Default "fifo".
+    pub queue_order: Option<QueueOrder>,
     /// With false, only the container's limit and default_queue apply. Default true.
     pub app_control: Option<bool>,
     /// Cores that each instance's cpu steps share. Default: CPU is unlimited.
@@ -119,6 +121,8 @@ pub(crate) struct App {
     pub dedicated_threads: Option<Count<0, 1_000_000>>,
     /// Waiting places. Required with max_threads.
     pub queue: Option<QueueSize>,
+    /// Who in the queue starts next. Default "fifo".
+    pub queue_order: Option<QueueOrder>,
     /// URL groups by name.
     pub groups: Named<Group>,
 }
@@ -136,6 +140,19 @@ pub(crate) struct Group {
     pub dedicated_threads: Count<0, 1_000_000>,
     /// Waiting places.
     pub queue: QueueSize,
+    /// Who in the queue starts next. Default "fifo".
+    pub queue_order: Option<QueueOrder>,
+}
+
+/// Who in a queue starts next.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum QueueOrder {
+    /// The one that came first.
+    #[default]
+    Fifo,
+    /// The one that came last.
+    Lifo,
 }
 
 /// Beans that are called through schedule queues.
@@ -229,7 +246,7 @@ pub(crate) enum DomainPolicy {
     LeastLoaded,
 }
 
-/// Slots that are taken first come, first served.
+/// A number of slots, such as connections to a database.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Pool {
@@ -241,6 +258,8 @@ pub(crate) struct Pool {
     /// Waiting places. Default "unlimited".
     #[serde(default)]
     pub queue: QueueSize,
+    /// Who in the queue starts next. Default "fifo".
+    pub queue_order: Option<QueueOrder>,
     /// The longest wait for a slot. Default none.
     pub timeout: Option<Span>,
 }

@@ -14,6 +14,7 @@ mod guides;
 mod import;
 mod intervals;
 mod layers;
+mod queue_order;
 mod report;
 mod report_safety;
 mod stories;

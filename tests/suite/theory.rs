@@ -30,6 +30,31 @@ fn finite_queues_follow_mmck() {
     }
 }
 
+/// Under either order the mean is 1 / (mu - lambda). The share that waits at all is the load, and under `lifo` such a
+/// wait is a busy period, whose distribution gives the percentile.
+#[test]
+fn newest_first_keeps_the_mean_and_waits_for_a_busy_period() {
+    let summary = simulate(
+        "run.duration = '3h'\nservers.web = { max_threads = 1, queue_order = 'lifo' }\ntraffic.t.rate = '6/s'
+        requests.r = { url = '/', service = { dist = 'exponential', mean = '100ms' } }",
+    );
+    agrees(&summary["total"]["mean_ms"], 250.0, 0.03);
+    // The chances of each number of services still to end before a request's own, in steps of 10 microseconds.
+    let (up, down, mut ahead, mut ms) = (6e-5, 10e-5, [0.0; 80], 0.0);
+    (ahead[0], ahead[1]) = (0.4, 0.6);
+    while ahead.iter().sum::<f64>() > 0.01 {
+        let before = ahead;
+        for n in 0..79 {
+            let (leaves, joins) = (if n == 0 { down } else { up + down }, if n > 1 { up * before[n - 1] } else { 0.0 });
+            ahead[n] += joins + down * before[n + 1] - leaves * before[n];
+        }
+        ms += 0.01;
+    }
+    // Oldest first gives 1,151 ms.
+    assert!(ms > 1600.0, "{ms}");
+    agrees(&summary["total"]["p99_ms"], ms, 0.05);
+}
+
 /// Each has a mean of 100 ms, and comes with its squared coefficient of variation.
 const DISTRIBUTIONS: [(&str, f64); 7] = [
     ("'100ms'", 0.0),

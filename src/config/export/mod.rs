@@ -8,7 +8,10 @@ use crate::{
     error::{Error, Remedy, Result},
     model::Model,
     report::{Fragment, Listing},
-    scenario::{Scenario, Spec, spec::Server},
+    scenario::{
+        Scenario, Spec,
+        spec::{QueueOrder, Server},
+    },
     units::QueueSize,
     warning::{Code, Warning},
 };
@@ -98,6 +101,21 @@ impl Writer<'_> {
     }
 }
 
+/// The paths of the tables that have `queue_order = "lifo"`.
+fn lifo_queues(spec: &Spec) -> Vec<String> {
+    let mut orders = Vec::new();
+    for (name, server) in &spec.servers {
+        orders.push((format!("servers.{name}"), server.queue_order));
+        for (app_name, app) in &server.apps {
+            let path = format!("servers.{name}.apps.{app_name}");
+            orders.push((path.clone(), app.queue_order));
+            orders.extend(app.groups.iter().map(|(name, group)| (format!("{path}.groups.{name}"), group.queue_order)));
+        }
+    }
+    orders.extend(spec.pools.iter().map(|(name, pool)| (format!("pools.{name}"), pool.queue_order)));
+    orders.into_iter().filter(|(_, order)| *order == Some(QueueOrder::Lifo)).map(|(path, _)| path).collect()
+}
+
 fn capacity(size: QueueSize) -> u32 {
     size.0.unwrap_or(UNLIMITED)
 }
@@ -138,6 +156,9 @@ impl Export {
                 &format!("pools.{name}"),
                 &format!("set its size of {} where that pool is defined", spec.pools[name].size.0),
             );
+        }
+        for path in lifo_queues(&spec) {
+            writer.cannot(&format!("{path}.queue_order"), "it has no setting that starts the newest request first");
         }
         if writer.export.files.is_empty() {
             let cause = format!("{} has no server that {} could run", scenario.file_name(), target.product());

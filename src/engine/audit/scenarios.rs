@@ -39,6 +39,10 @@ impl Generator {
         self.pick(&["0", "1", "3", "8", "'unlimited'"])
     }
 
+    fn order(&mut self) -> &'static str {
+        self.pick(&["queue_order = 'fifo'", "queue_order = 'lifo'"])
+    }
+
     fn time(&mut self, max_ms: u64) -> String {
         let ms = self.between(1, max_ms);
         self.pick(&[
@@ -78,6 +82,8 @@ impl Generator {
         for (name, scope) in [("local", "instance"), ("global", "global")] {
             let (size, queue, timeout) = (self.between(1, 4), self.capacity(), self.pick(&["", "timeout = '40ms'"]));
             self.line(format!("[pools.{name}]\nsize = {size}\nscope = '{scope}'\nqueue = {queue}\n{timeout}"));
+            let order = self.order();
+            self.line(order.into());
             self.changes.extend([1, 6].map(|size| format!("'pools.{name}.size' = {size}")));
         }
         for index in 0..4 {
@@ -111,20 +117,23 @@ impl Generator {
             let mut in_groups = 0;
             for group in 0..self.between(0, 2) {
                 let (dedicated, more, queue) = (self.between(0, 2), self.between(0, 2), self.capacity());
-                let max = (dedicated + more).max(1);
-                writeln!(apps, "groups.g{group} = {{ patterns = ['/g{group}/*'], max_threads = {max}, dedicated_threads = {dedicated}, queue = {queue} }}").unwrap();
+                let (max, order) = ((dedicated + more).max(1), self.order());
+                writeln!(apps, "groups.g{group} = {{ patterns = ['/g{group}/*'], max_threads = {max}, dedicated_threads = {dedicated}, queue = {queue}, {order} }}").unwrap();
                 self.urls.push(format!("/{server}{app}/g{group}/page"));
                 in_groups += dedicated;
             }
             let dedicated = in_groups + self.between(0, 2);
             let (max, queue) = (dedicated.max(in_groups + 1) + self.between(0, 3), self.capacity());
-            writeln!(apps, "max_threads = {max}\ndedicated_threads = {dedicated}\nqueue = {queue}").unwrap();
+            writeln!(apps, "max_threads = {max}\ndedicated_threads = {dedicated}\nqueue = {queue}\n{}", self.order())
+                .unwrap();
             self.changes.push(format!("'{path}.dedicated_threads' = {in_groups}, '{path}.queue' = 1"));
             self.changes.push(format!("'{path}.max_threads' = {}", dedicated + 1));
             held += dedicated;
         }
         let (count, max, queue) = (self.between(1, 3), (held + self.between(0, 4)).max(1), self.capacity());
         self.line(format!("[servers.{server}]\ncount = {count}\nmax_threads = {max}\ndefault_queue = {queue}"));
+        let order = self.order();
+        self.line(order.into());
         self.changes.extend([held.max(1), held + 9].map(|max| format!("'servers.{server}.max_threads' = {max}")));
         let (connections, backlog) = (self.between(1, 12), self.capacity());
         for optional in [format!("max_connections = {connections}\nbacklog = {backlog}"), "cores = 1".into()] {
@@ -175,7 +184,9 @@ impl Generator {
         let times =
             [format!("at = '{}00ms'", self.between(0, 31)), "every = { dist = 'exponential', mean = '600ms' }".into()];
         let when = self.pick(&times);
-        let lasts = if self.one_in(8) { String::new() } else { format!("for = {}", self.time(600)) };
+        // A lock that never ends is one of the few ways to leave requests unfinished.
+        let is_endless = self.one_in(if action.starts_with("lock") { 2 } else { 8 });
+        let lasts = if is_endless { String::new() } else { format!("for = {}", self.time(600)) };
         self.line(format!("[events.e{index}]\n{action}\n{when}\n{lasts}"));
     }
 }

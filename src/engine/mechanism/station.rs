@@ -32,7 +32,12 @@ pub(crate) enum Admission<S = ()> {
 impl<T: Copy, const PRIORITIES: usize> Station<T, PRIORITIES> {
     pub fn new(limits: &Limits, limit: LimitId) -> Self {
         let (max, policy) = (limits.all[limit].max, limits.all[limit].queue);
-        Self { limit, meter: Meter::new(max), capacity: policy.capacity.capacity(), queue: WaitQueue::new() }
+        Self {
+            limit,
+            meter: Meter::new(max),
+            capacity: policy.capacity.capacity(),
+            queue: WaitQueue::new(policy.order),
+        }
     }
 
     #[inline(always)]

@@ -1,10 +1,12 @@
 //! The order in which those who wait are served. Every limit's queue is one of these.
 
+use crate::scenario::spec::QueueOrder;
 use std::collections::VecDeque;
 
-/// The smallest priority goes first, and within a priority the oldest. Anyone may leave early.
+/// The smallest priority goes first, and within a priority the oldest or the newest. Anyone may leave early.
 pub(crate) struct WaitQueue<T, const PRIORITIES: usize> {
     lines: [Line<T>; PRIORITIES],
+    order: QueueOrder,
 }
 
 /// Where an item waits, by which it can be removed. It is valid only while that item waits.
@@ -22,8 +24,8 @@ struct Line<T> {
 }
 
 impl<T: Copy, const PRIORITIES: usize> WaitQueue<T, PRIORITIES> {
-    pub fn new() -> Self {
-        Self { lines: std::array::from_fn(|_| Line { items: VecDeque::new(), first_number: 0 }) }
+    pub fn new(order: QueueOrder) -> Self {
+        Self { order, lines: std::array::from_fn(|_| Line { items: VecDeque::new(), first_number: 0 }) }
     }
 
     #[inline(always)]
@@ -37,21 +39,28 @@ impl<T: Copy, const PRIORITIES: usize> WaitQueue<T, PRIORITIES> {
     /// The item that `pop` would return.
     #[inline(always)]
     pub fn peek(&self) -> Option<T> {
-        *self.lines.iter().find_map(|line| line.items.front())?
+        *self.lines.iter().find_map(|line| match self.order {
+            QueueOrder::Fifo => line.items.front(),
+            QueueOrder::Lifo => line.items.back(),
+        })?
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let line = self.lines.iter_mut().find(|line| !line.items.is_empty())?;
-        line.pop_oldest()
+        match self.order {
+            QueueOrder::Fifo => line.pop_oldest(),
+            QueueOrder::Lifo => line.pop_newest(),
+        }
     }
 
     pub fn remove(&mut self, Position { priority, number }: Position) {
         let line = &mut self.lines[usize::from(priority)];
         line.items[number.wrapping_sub(line.first_number) as usize].take().expect("the item still waits");
-        match line.items.front() {
-            Some(None) => _ = line.pop_oldest(),
-            _ => while line.items.pop_back_if(|item| item.is_none()).is_some() {},
+        match (line.items.front(), line.items.back()) {
+            (Some(None), _) => _ = line.pop_oldest(),
+            (_, Some(None)) => _ = line.pop_newest(),
+            _ => {}
         }
     }
 }
@@ -66,6 +75,12 @@ impl<T> Line<T> {
         }
         oldest
     }
+
+    fn pop_newest(&mut self) -> Option<T> {
+        let newest = self.items.pop_back()?;
+        while self.items.pop_back_if(|item| item.is_none()).is_some() {}
+        newest
+    }
 }
 
 #[cfg(test)]
@@ -75,13 +90,18 @@ mod tests {
 
     #[test]
     fn agrees_with_a_search_of_a_plain_list() {
-        let (mut queue, mut stream) = (WaitQueue::<u32, 3>::new(), Stream::default());
+        compare_with_a_list(QueueOrder::Fifo, |item| item);
+        compare_with_a_list(QueueOrder::Lifo, |item| u32::MAX - item);
+    }
+
+    fn compare_with_a_list(order: QueueOrder, rank: fn(u32) -> u32) {
+        let (mut queue, mut stream) = (WaitQueue::<u32, 3>::new(order), Stream::default());
         // Numbers wrap around in a long run.
         queue.lines.iter_mut().for_each(|line| line.first_number = u32::MAX - 99);
         let mut list: Vec<(u8, u32, Position)> = Vec::new();
         for item in 0..20_000 {
             let (choice, priority) = (stream.bits() % 4, (stream.bits() % 3) as u8);
-            let next = (0..list.len()).min_by_key(|&at| (list[at].0, list[at].1));
+            let next = (0..list.len()).min_by_key(|&at| (list[at].0, rank(list[at].1)));
             assert_eq!(queue.peek(), next.map(|at| list[at].1));
             match choice {
                 0 => assert_eq!(queue.pop(), next.map(|at| list.remove(at).1)),

@@ -1,0 +1,70 @@
+//! `queue_order`, against timelines worked by hand.
+
+use crate::support::{Sandbox, warning_codes};
+
+/// Sends these requests, one each second from second 1, and returns when each ends and how.
+fn timeline(scenario: &str, requests: &[&str]) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    let rows = (1..).zip(requests).map(|(second, request)| format!("{second},{request}\n"));
+    sandbox.write("t.csv", format!("time_s,request\n{}", rows.collect::<String>()));
+    let run = "run = { duration = '1m', warmup = '0s', replications = 1 }\ntraffic.t.trace = 't.csv'";
+    sandbox.write("s.toml", format!("{run}\n{scenario}"));
+    let (_, mut rows) = sandbox.requests("s.toml");
+    rows.sort_by(|a, b| a.arrival_s.total_cmp(&b.arrival_s));
+    rows.iter().map(|row| format!("{} {}", row.outcome, row.end_s.unwrap())).collect()
+}
+
+#[test]
+fn the_newest_starts_first_and_a_full_queue_still_rejects_the_newcomer() {
+    let scenario = |order: &str| {
+        format!(
+            "servers.web = {{ max_threads = 1, default_queue = 3, queue_order = '{order}' }}
+            requests.r = {{ url = '/', service = '10s' }}"
+        )
+    };
+    assert_eq!(timeline(&scenario("fifo"), &["r"; 5]), ["ok 11", "ok 21", "ok 31", "ok 41", "rejected 5"]);
+    assert_eq!(timeline(&scenario("lifo"), &["r"; 5]), ["ok 11", "ok 41", "ok 31", "ok 21", "rejected 5"]);
+}
+
+const NESTED: &str = "
+    requests = { a = { url = '/a', service = '10s' }, g = { url = '/a/g', service = '10s' } }
+    [servers.web]
+    max_threads = 1
+    [servers.web.apps.a]
+    max_threads = 1
+    queue = 9
+    groups.g = { patterns = ['/g'], max_threads = 1, queue = 9, queue_order = 'lifo' }";
+
+#[test]
+fn between_queues_the_one_whose_next_request_came_first_wins() {
+    // At 11 the next of each queue came at 3 (a) and 4 (g), although g also holds one from 2. At 21 they came at 5
+    // and 4, and at 31 at 5 and 2.
+    assert_eq!(timeline(NESTED, &["a", "g", "a", "g", "a"]), ["ok 11", "ok 41", "ok 21", "ok 31", "ok 51"]);
+    // With the application's own queue turned round too, its next is the one from 5, which lets both of g go first.
+    let both = format!("{NESTED}\nqueue_order = 'lifo'");
+    assert_eq!(timeline(&both, &["a", "g", "a", "g", "a"]), ["ok 11", "ok 31", "ok 51", "ok 21", "ok 41"]);
+}
+
+#[test]
+fn in_a_pool_the_oldest_runs_out_of_time() {
+    let scenario = "pools.db = { size = 1, scope = 'global', timeout = '20s', queue_order = 'lifo' }
+        requests.r.steps = [{ pool = 'db', service = '10s' }]";
+    assert_eq!(timeline(scenario, &["r"; 4]), ["ok 11", "timed_out 22", "ok 31", "ok 21"]);
+}
+
+#[test]
+fn it_needs_a_queue_and_no_server_can_express_it() {
+    let sandbox = Sandbox::new();
+    for (text, cause) in [
+        ("servers.web.queue_order = 'lifo'", "has no Web container"),
+        ("servers.web = { max_threads = 1, apps.a.queue_order = 'lifo' }", "cannot have queue_order"),
+        ("servers.web = { max_threads = 1, queue_order = 'newest' }", "lifo"),
+    ] {
+        sandbox.write("s.toml", text);
+        sandbox.run("check s.toml").fails(2, &["s.toml:1", cause]);
+    }
+    sandbox.write("s.toml", NESTED);
+    let exported = sandbox.json_args(&["export", "s.toml", "--to", "cosminexus", "--out", "out"]);
+    assert_eq!(warning_codes(&exported), ["not_expressible"]);
+    assert!(exported["warnings"].to_string().contains("servers.web.apps.a.groups.g.queue_order"));
+}
