@@ -65,6 +65,7 @@ codes! {
 
     // The result of a run.
     Unstable = "unstable",
+    UncountedWaits = "uncounted_waits",
     Collapsed = "collapsed",
     ShortWarmup = "short_warmup",
     FewSamples = "few_samples",

@@ -4,10 +4,12 @@ use super::{
     Metric, Replication, Stuck, Summary,
     group::{MIN_REPLICATIONS_WITH_EVENTS, PooledGroup},
     interval::{Moments, Student},
+    recorder::LimitSample,
     trend::Growth,
 };
 use crate::{
     model::{Arrivals, LimitId, Model},
+    scenario::spec::QueueOrder,
     text::list,
     warning::{Code, Warning},
 };
@@ -15,6 +17,9 @@ use std::collections::BTreeSet;
 
 /// A count of n varies by about √n, so with ten samples beyond a percentile their share is known to about 30%.
 const MIN_TAIL_SAMPLES: f64 = 10.0;
+
+/// The share of the time at a limit that may be missing from the figures. A mean is then too low by at most that.
+const MAX_UNCOUNTED: f64 = 0.02;
 
 #[derive(Clone)]
 pub(super) struct Diagnosis {
@@ -34,6 +39,10 @@ struct QueueEvidence {
     growing: u32,
     /// For each length of stretch: the sum of the replications, and the spread of its two steps.
     together: [(Growth, [Moments; 2]); 2],
+    /// The waits of requests from the warm-up that started after it.
+    uncounted: f64,
+    /// The waits that are in the figures, and the time that slots were held.
+    counted: f64,
 }
 
 impl QueueEvidence {
@@ -68,7 +77,11 @@ impl Diagnosis {
         }
     }
 
-    pub fn add(&mut self, Replication { trend, stuck, beginnings, .. }: &Replication) {
+    pub fn add(&mut self, Replication { trend, stuck, beginnings, limits, .. }: &Replication) {
+        for (evidence, LimitSample { readings: [first, last], meter }) in self.queues.iter_mut().zip(limits) {
+            evidence.uncounted += meter.warmup_waited - first.warmup_waited;
+            evidence.counted += meter.waited + last.busy - first.busy;
+        }
         self.queues.iter_mut().zip(&trend.queues).for_each(|(evidence, growths)| evidence.add(growths));
         self.early_shortfall.add(trend.occupancy[1] - trend.occupancy[0]);
         self.settled_occupancy.add(trend.occupancy[1]);
@@ -94,6 +107,7 @@ impl Diagnosis {
         let short_warmup = self.short_warmup(model).filter(|_| unstable.is_none());
         let found = [
             unstable,
+            self.uncounted_waits(model),
             self.collapse(summary),
             short_warmup,
             few_samples(model, summary),
@@ -148,6 +162,22 @@ impl Diagnosis {
             list(&names, 4)
         );
         (!names.is_empty()).then(|| Warning::new(Code::Unstable, message))
+    }
+
+    /// Under `lifo`, requests from the warm-up can lie at the bottom of a busy queue for the whole run. The requests that
+    /// would wait as long in their place are rejected, or start early because arrivals stop.
+    fn uncounted_waits(&self, model: &Model) -> Option<Warning> {
+        let names: Vec<&String> = (model.limits.all.iter().zip(&self.queues))
+            .filter(|(limit, it)| limit.queue.order == QueueOrder::Lifo && it.uncounted > MAX_UNCOUNTED * it.counted)
+            .map(|(limit, _)| &limit.name)
+            .collect();
+        let message = format!(
+            "The queue at {} starts the newest request first, and is so seldom empty that its longest waits are missing \
+             from the figures. Latencies are too low, and no SLO counts as met. Add capacity, shorten the queue, or \
+             raise run.duration.",
+            list(&names, 4)
+        );
+        (!names.is_empty()).then(|| Warning::new(Code::UncountedWaits, message))
     }
 
     fn collapse(&self, summary: &Summary) -> Option<Warning> {

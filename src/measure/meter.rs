@@ -61,6 +61,8 @@ pub(crate) struct Meter {
     pub(super) waited: f64,
     pub(super) rejected: u64,
     pub(super) wasted: f64,
+    /// By the requests of the warm-up that have started.
+    pub(super) warmup_waited: f64,
 }
 
 /// A meter's integrals at one instant.
@@ -71,6 +73,7 @@ pub(super) struct Reading {
     pub capacity: f64,
     pub waiting: u32,
     pub started: u64,
+    pub warmup_waited: f64,
 }
 
 impl Meter {
@@ -118,6 +121,11 @@ impl Meter {
         self.waited += wait.nanos();
     }
 
+    #[inline(always)]
+    pub fn count_warmup_start(&mut self, wait: Span) {
+        self.warmup_waited += wait.nanos();
+    }
+
     pub fn count_rejection(&mut self) {
         self.rejected += 1;
     }
@@ -128,7 +136,14 @@ impl Meter {
 
     pub(super) fn read(&self, now: Time) -> Reading {
         let (busy, queue, capacity) = (self.busy.area(now), self.queue.area(now), self.capacity.area(now));
-        Reading { busy, queue, capacity, waiting: self.queue.level, started: self.started }
+        Reading {
+            busy,
+            queue,
+            capacity,
+            waiting: self.queue.level,
+            started: self.started,
+            warmup_waited: self.warmup_waited,
+        }
     }
 
     /// Forgets the peaks of the warm-up.

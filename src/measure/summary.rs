@@ -198,6 +198,11 @@ impl Summary {
         self.warnings.iter().any(|warning| warning.is(code))
     }
 
+    /// Whether latencies are known to be too low, in a way that more replications cannot mend.
+    pub(crate) fn is_too_good(&self) -> bool {
+        self.has_warning(Code::Unstable) || self.has_warning(Code::UncountedWaits)
+    }
+
     /// The worst verdict of any SLO; `None` without SLOs.
     pub(crate) fn verdict(&self) -> Option<Verdict> {
         self.slos.values().map(|slo| slo.verdict).max()

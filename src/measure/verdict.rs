@@ -4,7 +4,6 @@ use super::{Estimate, Metric, SloResult, Summary, TargetResult, Verdict};
 use crate::{
     model::{Model, Slo},
     sort::map_of,
-    warning::Code,
 };
 use std::collections::BTreeMap;
 
@@ -18,7 +17,7 @@ fn verdict(measured: Estimate, target: f64, is_in_doubt: bool) -> Verdict {
 
 /// `unseen` is the share of time under random events whose effect is not yet known.
 pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<String, SloResult> {
-    let is_unstable = summary.has_warning(Code::Unstable);
+    let is_too_good = summary.is_too_good();
     let judge_one = |slo: &Slo| {
         let request = slo.request.map(|request| model.request_names[request].clone());
         let stats = request.as_ref().map_or(&summary.total, |name| &summary.requests[name]);
@@ -27,7 +26,7 @@ pub(super) fn judge(model: &Model, summary: &Summary, unseen: f64) -> BTreeMap<S
             // The error rate's interval allows for them, but no interval can say how slow they would be.
             // They are ignored only while they cover under a tenth of the share that the percentile leaves out.
             let is_blind = metric != Metric::ErrorRate && unseen > 0.1 * metric.share_beyond().unwrap_or(0.01);
-            TargetResult { metric, target, measured, verdict: verdict(measured, target, is_unstable || is_blind) }
+            TargetResult { metric, target, measured, verdict: verdict(measured, target, is_too_good || is_blind) }
         });
         let targets: Vec<TargetResult> = targets.collect();
         let verdict = targets.iter().map(|target| target.verdict).max().unwrap_or(Verdict::Unclear);

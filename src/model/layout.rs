@@ -1,7 +1,7 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
-use super::{Hierarchy, InstanceId, LevelId, Model};
-use crate::{units::IdVec, warning::Warning};
+use super::{Hierarchy, InstanceId, LevelId, Model, QueuePolicy};
+use crate::{scenario::spec::QueueOrder, units::IdVec, warning::Warning};
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -31,6 +31,9 @@ pub(crate) struct LevelLayout {
     pub shared_threads: u32,
     /// `None` is unlimited.
     pub queue: Option<u32>,
+    /// Left out for `fifo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_order: Option<&'static str>,
 }
 
 /// A server, all of whose instances are alike.
@@ -86,6 +89,9 @@ pub(crate) struct PoolLayout {
     pub size: u32,
     /// `None` is unlimited.
     pub queue: Option<u32>,
+    /// Left out for `fifo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_order: Option<&'static str>,
     pub global: bool,
     /// Its limit names: `db`, or `db@INSTANCE` for each instance whose steps use it.
     pub limits: Vec<String>,
@@ -123,13 +129,18 @@ impl Model {
         layout.pools.extend(self.limits.pools.iter().map(|pool| PoolLayout {
             name: pool.name.clone(),
             size: pool.size,
-            queue: pool.capacity.0,
+            queue: pool.queue.capacity.0,
+            queue_order: unusual_order(pool.queue),
             global: pool.is_global(),
             limits:
                 pool.copies.iter().map(|copy| self.limits.all[self.limits.pool_copies[copy]].name.clone()).collect(),
         }));
         layout
     }
+}
+
+fn unusual_order(queue: QueuePolicy) -> Option<&'static str> {
+    (queue.order == QueueOrder::Lifo).then_some("lifo")
 }
 
 impl Hierarchy {
@@ -146,6 +157,7 @@ impl Hierarchy {
                 dedicated_threads: level.dedicated,
                 shared_threads: level.max - if is_group { level.dedicated } else { held[id] },
                 queue: level.queue.capacity.0,
+                queue_order: unusual_order(level.queue),
             });
         }
         layouts

@@ -79,7 +79,7 @@ pub(crate) struct ContainerLimits {
 pub(crate) struct Pool {
     pub name: String,
     pub size: u32,
-    pub capacity: QueueSize,
+    pub queue: QueuePolicy,
     /// One for each instance that uses it, or one in all.
     pub copies: IdRange<PoolCopyId>,
     /// `None` for a global pool.
@@ -182,7 +182,7 @@ impl Limits {
             table_cells += by_instance.as_ref().map_or(0, |cells| cells.len());
             check_count(&path, self.all.len().max(table_cells / 100))?;
             let copies = IdRange::new(first, self.pool_copies.len() - first.index());
-            self.pools.push(Pool { name: name.clone(), size, capacity: written.queue, copies, by_instance });
+            self.pools.push(Pool { name: name.clone(), size, queue, copies, by_instance });
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use crate::{
     measure::{Metric, Pooled, Summary, TargetResult, Verdict},
     model::Model,
     scenario::{Fault, Scenario},
-    warning::Code,
 };
 
 /// How much evidence a verdict needs, in multiples of `run.replications`.
@@ -71,8 +70,7 @@ impl Trial {
             let is_settled = match summary.verdict() {
                 Some(Verdict::Met) => count >= min_to_meet,
                 Some(Verdict::Unclear) => {
-                    summary.has_warning(Code::Unstable)
-                        || doubts().any(|target| is_hopeless(target, count, cap, benefit))
+                    summary.is_too_good() || doubts().any(|target| is_hopeless(target, count, cap, benefit))
                 }
                 _ => true,
             };
@@ -116,7 +114,7 @@ pub(super) fn shortfall(summary: &Summary) -> f64 {
     // An error rate moves by decades where a latency moves by a factor of two.
     let weight = |target: &TargetResult| if target.metric == Metric::ErrorRate { 0.5 } else { 1.0 };
     let distance: f64 = unmet.map(|target| 0.01 + weight(target) * (pressure(target) / 0.9).ln().max(0.0)).sum();
-    distance + f64::from(summary.has_warning(Code::Unstable))
+    distance + f64::from(summary.is_too_good())
 }
 
 /// The target that is furthest beyond its limit in any of these results, or else nearest to it.

@@ -1,6 +1,6 @@
 //! `queue_order`, against timelines worked by hand.
 
-use crate::support::{Sandbox, warning_codes};
+use crate::support::{Sandbox, simulate, warning_codes};
 
 /// Sends these requests, one each second from second 1, and returns when each ends and how.
 fn timeline(scenario: &str, requests: &[&str]) -> Vec<String> {
@@ -53,6 +53,24 @@ fn in_a_pool_the_oldest_runs_out_of_time() {
 }
 
 #[test]
+fn a_queue_that_is_never_empty_cannot_meet_a_target_by_hiding_its_oldest_requests() {
+    let judged = |order: &str, rate: u32| {
+        let summary = simulate(&format!(
+            "run = {{ duration = '10m', warmup = '1m' }}\ntraffic.t.rate = '{rate}/s'
+            slos.s = {{ mean = '2500ms', error_rate = '50%' }}
+            servers.web = {{ max_threads = 1, default_queue = 50, queue_order = '{order}' }}
+            requests.r = {{ url = '/', service = {{ dist = 'exponential', mean = '100ms' }} }}"
+        ));
+        let verdict = summary["slos"]["s"]["verdict"].as_str().unwrap().to_owned();
+        (verdict, warning_codes(&summary).contains(&"uncounted_waits"))
+    };
+    // At 15/s about 49 requests are inside and 10 leave each second, so the true mean is 4.9 s in either order.
+    assert_eq!(judged("fifo", 15), ("missed".into(), false));
+    assert_eq!(judged("lifo", 15), ("unclear".into(), true));
+    assert_eq!(judged("lifo", 7), ("met".into(), false));
+}
+
+#[test]
 fn it_needs_a_queue_and_no_server_can_express_it() {
     let sandbox = Sandbox::new();
     for (text, cause) in [
@@ -64,6 +82,7 @@ fn it_needs_a_queue_and_no_server_can_express_it() {
         sandbox.run("check s.toml").fails(2, &["s.toml:1", cause]);
     }
     sandbox.write("s.toml", NESTED);
+    assert!(sandbox.run("check s.toml").ok().stdout.contains("9, lifo"));
     let exported = sandbox.json_args(&["export", "s.toml", "--to", "cosminexus", "--out", "out"]);
     assert_eq!(warning_codes(&exported), ["not_expressible"]);
     assert!(exported["warnings"].to_string().contains("servers.web.apps.a.groups.g.queue_order"));

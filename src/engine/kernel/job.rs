@@ -238,6 +238,8 @@ impl Job {
     pub fn count_start(&self, meter: &mut Meter, wait: Span) {
         if self.is_counted {
             meter.count_start(wait);
+        } else {
+            meter.count_warmup_start(wait);
         }
     }
 

@@ -41,7 +41,7 @@ pub(in crate::report) fn check(layout: &Layout, all_rows_in: &str) -> Page {
     table("Schedule queues", &head, layout.schedule_queues.iter().map(queue).collect());
     let pools = layout.pools.iter().map(|pool| {
         let scope = if pool.global { "one for all" } else { "one on each instance" };
-        vec![pool.name.as_str().into(), Cell::count(pool.size), Cell::figure(capacity(pool.queue)), scope.into()]
+        vec![pool.name.as_str().into(), Cell::count(pool.size), queue_cell(pool.queue, pool.queue_order), scope.into()]
     });
     table("Pools", &["Pool", "Size", "Queue", "Scope"], pools.collect());
 
@@ -77,7 +77,7 @@ fn level(branch: &str, name: &str, limits: Option<LevelLayout>, serves: String) 
     let figures = limits.map_or([NO_VALUE; 5].map(Cell::figure), |level| {
         let threads = [level.max_threads, level.effective_threads, level.dedicated_threads, level.shared_threads];
         let [maximum, effective, dedicated, shared] = threads.map(Cell::count);
-        [maximum, effective, dedicated, shared, Cell::figure(capacity(level.queue))]
+        [maximum, effective, dedicated, shared, queue_cell(level.queue, level.queue_order)]
     });
     [name.into()].into_iter().chain(figures).chain([serves.into()]).collect()
 }
@@ -88,4 +88,8 @@ fn queue(queue: &QueueLayout) -> Vec<Cell> {
     let served = if queue.members.len() > 1 { format!("shared by {members}") } else { format!("only {members}") };
     let (threads, queue_size) = (Cell::count(queue.threads), Cell::figure(capacity(queue.queue)));
     vec![queue.name.as_str().into(), threads, queue_size, served.into(), list(&queue.beans, 8).into()]
+}
+
+fn queue_cell(size: Option<u32>, order: Option<&str>) -> Cell {
+    Cell::figure(order.map_or(capacity(size), |order| format!("{}, {order}", capacity(size))))
 }

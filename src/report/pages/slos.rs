@@ -8,7 +8,6 @@ use crate::{
         pick::{leading, top},
     },
     study::Binding,
-    warning::Code,
 };
 
 /// Orders targets by their verdict, then by how much of the target is used.
@@ -59,7 +58,7 @@ pub(super) fn verdict(summary: &Summary) -> Option<String> {
         _ => format!("{alike} of {all} SLOs are {word}. The {which} is {name}, whose {standing}."),
     };
     let advice = match target.measured {
-        _ if verdict != Verdict::Unclear || summary.has_warning(Code::Unstable) => "",
+        _ if verdict != Verdict::Unclear || summary.is_too_good() => "",
         Estimate { value: None, .. } => "",
         Estimate { high: None, .. } => " A verdict needs an interval: raise run.replications.",
         _ => " The interval includes the target: more replications or a longer run may settle it.",
