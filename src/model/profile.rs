@@ -49,24 +49,35 @@ impl Profile {
         matches!(&self.0[..], [only] if only.start == 0.0 && only.slope == 0.0)
     }
 
-    /// When `count` arrivals are expected to have come. `cursor` remembers the stretch between rising counts.
-    #[inline(always)]
-    pub fn time_of(&self, count: f64, cursor: &mut usize) -> Time {
+    /// When each of the rising `counts` of arrivals is expected to have come. The times of those past the profile's end
+    /// stay as they are. `cursor` remembers the stretch from one call to the next.
+    pub fn times_of(&self, mut counts: &[f64], cursor: &mut usize, mut times: &mut [Time]) {
         while let Some(stretch) = self.0.get(*cursor) {
             // The tolerance keeps an evenly spaced arrival on the edge where a stretch ends.
-            if count <= stretch.count_after * (1.0 + 1e-15) {
-                let more = (count - stretch.count_before).max(0.0);
-                let elapsed = if stretch.slope == 0.0 {
-                    more * stretch.gap
-                } else {
-                    let speed = stretch.rate + (stretch.rate.powi(2) + 2.0 * stretch.slope * more).max(0.0).sqrt();
-                    if speed > 0.0 { 2.0 * more / speed } else { 0.0 }
-                };
-                return Time(Span::from_nanos(stretch.start + elapsed).0);
+            let inside = counts.partition_point(|&count| count <= stretch.count_after * (1.0 + 1e-15));
+            for (time, &count) in times.iter_mut().zip(&counts[..inside]) {
+                *time = stretch.time_of(count);
+            }
+            (counts, times) = (&counts[inside..], &mut times[inside..]);
+            if counts.is_empty() {
+                return;
             }
             *cursor += 1;
         }
-        Time::NEVER
+    }
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn time_of(&self, count: f64) -> Time {
+        let more = (count - self.count_before).max(0.0);
+        let elapsed = if self.slope == 0.0 {
+            more * self.gap
+        } else {
+            let speed = self.rate + (self.rate.powi(2) + 2.0 * self.slope * more).max(0.0).sqrt();
+            if speed > 0.0 { 2.0 * more / speed } else { 0.0 }
+        };
+        Time(Span::from_nanos(self.start + elapsed).0)
     }
 }
 
@@ -77,7 +88,11 @@ mod tests {
     fn arrivals(points: &[(f64, f64)], ramp: bool) -> Vec<f64> {
         let points: Vec<_> = points.iter().map(|&(at, load)| (Span::from_seconds(at), load)).collect();
         let (profile, mut cursor) = (Profile::new(1.0, &points, ramp, Time(6_000_000_000)), 0);
-        let times = (1..).map(|n| profile.time_of(n.into(), &mut cursor)).take_while(|&time| time != Time::NEVER);
+        let (counts, mut times): (Vec<f64>, _) = ((1..=12).map(f64::from).collect(), [Time::NEVER; 12]);
+        for (counts, times) in counts.chunks(3).zip(times.chunks_mut(3)) {
+            profile.times_of(counts, &mut cursor, times);
+        }
+        let times = times.into_iter().take_while(|&time| time != Time::NEVER);
         times.map(|time| (time.seconds() * 1e3).round() / 1e3).collect()
     }
 

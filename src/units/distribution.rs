@@ -48,12 +48,29 @@ impl Distribution {
 
     /// A draw in nanoseconds, not yet rounded.
     #[inline(always)]
-    pub fn draw(&self, mut stream: Stream) -> f64 {
+    pub fn draw(&self, stream: Stream) -> f64 {
         match self {
-            Self::Exponential { mean } => mean * rand_distr::Distribution::<f64>::sample(&Exp1, &mut stream),
+            Self::Exponential { mean } => exponential(*mean, stream),
             Self::Constant(span) => span.nanos(),
             _ => self.draw_less_common(stream),
         }
+    }
+
+    /// Adds the draws of `stream.nth(0)`, `stream.nth(1)` and so on to `sum`, and writes each sum on the way.
+    pub fn draw_sums(&self, stream: Stream, sum: &mut f64, sums: &mut [f64]) {
+        #[inline(always)]
+        fn add_up(draw: impl Fn(Stream) -> f64, mut stream: Stream, mut sum: f64, sums: &mut [f64]) -> f64 {
+            for next in sums {
+                (sum, stream) = (sum + draw(stream), stream.nth(1));
+                *next = sum;
+            }
+            sum
+        }
+        // Poisson arrivals are the most common, so they get a loop with no `match` in it.
+        *sum = match *self {
+            Self::Exponential { mean } => add_up(|stream| exponential(mean, stream), stream, *sum, sums),
+            _ => add_up(|stream| self.draw_less_common(stream), stream, *sum, sums),
+        };
     }
 
     #[inline(never)]
@@ -91,6 +108,11 @@ impl Distribution {
             Self::Empirical(points) => points.windows(2).map(|w| (w[1].0 - w[0].0) * (w[0].1 + w[1].1) / 2.0).sum(),
         })
     }
+}
+
+#[inline(always)]
+fn exponential(mean: f64, mut stream: Stream) -> f64 {
+    mean * rand_distr::Distribution::<f64>::sample(&Exp1, &mut stream)
 }
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
@@ -264,6 +286,17 @@ mod tests {
             assert!((seen / mean - 1.0).abs() < 4.0 * cv / n.sqrt(), "{text}: mean {seen}");
             assert!((spread / seen / cv - 1.0).abs() < 0.02, "{text}: spread {spread}");
             assert_eq!(read(text).unwrap().mean().millis(), mean);
+        }
+    }
+
+    #[test]
+    fn sums_add_up_the_single_draws() {
+        for text in [r#"{ dist = "exponential", mean = "1s" }"#, r#"{ dist = "gamma", mean = "1s", cv = 2 }"#] {
+            let (distribution, stream) = (read(text).unwrap(), Stream::new(1, 0, text));
+            let [a, b, c] = [0, 1, 2].map(|n| distribution.draw(stream.nth(n)));
+            let (mut sum, mut sums) = (5.0, [0.0; 3]);
+            distribution.draw_sums(stream, &mut sum, &mut sums);
+            assert_eq!((sums, sum), ([5.0 + a, 5.0 + a + b, 5.0 + a + b + c], sums[2]));
         }
     }
 

@@ -26,8 +26,9 @@ struct Cursor {
     row: usize,
     /// The flow of all its requests, if there is no choice.
     only_flow: Option<FlowId>,
-    /// The arrivals after it that have been drawn, the latest first.
-    drawn: Vec<Time>,
+    /// The arrivals that have been drawn, and how many of them have been taken.
+    drawn: [Time; BATCH],
+    taken: usize,
     /// The sum of the gaps drawn so far, each of mean 1.
     count: f64,
     /// The profile's stretch that the sum has reached.
@@ -38,13 +39,14 @@ impl Cursor {
     /// The arrival of the request that is due, or `Key::END`. The one before it came at `now`.
     #[inline(always)]
     fn next(&mut self, model: &Model, source: SourceId, now: Time) -> Key {
-        if self.drawn.is_empty() {
-            self.draw_batch(model, source, now);
+        if self.taken >= BATCH {
+            self.draw_batch(model, source);
+            self.taken = 0;
         }
-        match self.drawn.pop() {
-            Some(at) if at <= model.plan.duration => Key::new(at, Event::Arrival(source), Ticket::NONE),
-            _ => Key::END,
-        }
+        // Rounding at the edge of a profile's stretch must not turn the clock back.
+        let at = self.drawn[self.taken].max(now);
+        self.taken += 1;
+        if at <= model.plan.duration { Key::new(at, Event::Arrival(source), Ticket::NONE) } else { Key::END }
     }
 
     /// The flow of the request that is due, and its row if that gives a service time.
@@ -58,22 +60,16 @@ impl Cursor {
     }
 
     #[inline(never)]
-    fn draw_batch(&mut self, model: &Model, source: SourceId, now: Time) {
-        self.drawn.resize(BATCH, Time::NEVER);
-        let times = self.drawn.iter_mut().rev();
+    fn draw_batch(&mut self, model: &Model, source: SourceId) {
+        self.drawn = [Time::NEVER; BATCH];
         match &model.sources[source].arrivals {
             model::Arrivals::Open { gaps, profile } => {
-                let (mut key, mut count, mut stretch, mut last) = (self.key.salted(GAP), self.count, self.stretch, now);
-                for time in times {
-                    (count, key) = (count + gaps.draw(key), key.nth(1));
-                    // Rounding at the edge of a profile's stretch must not turn the clock back.
-                    last = profile.time_of(count, &mut stretch).max(last);
-                    *time = last;
-                }
-                (self.count, self.stretch) = (count, stretch);
+                let mut counts = [0.0; BATCH];
+                gaps.draw_sums(self.key.salted(GAP), &mut self.count, &mut counts);
+                profile.times_of(&counts, &mut self.stretch, &mut self.drawn);
             }
             model::Arrivals::Trace { trace, .. } => {
-                for (row, time) in trace.rows[self.row..].iter().zip(times) {
+                for (row, time) in trace.rows[self.row..].iter().zip(&mut self.drawn) {
                     *time = Time::ZERO + replayed(row.at, model.plan.load);
                 }
             }
@@ -86,7 +82,8 @@ impl Arrivals {
     pub fn new(model: &Model, replication: u64) -> Self {
         let mut cursors = model.sources.map(|source| {
             let key = source.stream(model.plan.seed, replication);
-            Cursor { key, row: 0, only_flow: source.only_flow(), drawn: Vec::new(), count: 0.0, stretch: 0 }
+            let (only_flow, drawn) = (source.only_flow(), [Time::NEVER; BATCH]);
+            Cursor { key, row: 0, only_flow, drawn, taken: BATCH, count: 0.0, stretch: 0 }
         });
         let mut later = BinaryHeap::new();
         for source in model.sources.ids().iter() {
