@@ -87,12 +87,19 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The axes, by the cost of a step.
+    fn costliest_first(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.axes.len()).collect();
+        order.order_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
+        order
+    }
+
     /// Lowers each axis but `fixed` by `1 / divisor` of its height, then by less and less. Taking the axes in
     /// turn keeps the first from using up all the slack.
     fn shrink(&mut self, mut point: GridPoint, fixed: Option<usize>, divisor: u32) -> GridPoint {
         let mut strides: Vec<u32> = point.iter().map(|steps| (steps / divisor).max(1)).collect();
-        let mut order: Vec<usize> = (0..point.len()).filter(|&axis| Some(axis) != fixed).collect();
-        order.order_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
+        let mut order = self.costliest_first();
+        order.retain(|&axis| Some(axis) != fixed);
         loop {
             let mut is_done = true;
             for &axis in &order {
@@ -114,8 +121,7 @@ impl<'a> Search<'a> {
     /// that lets others fall further. Stops at the first that it finds.
     fn trade(&mut self, point: &GridPoint) {
         let budget = self.cost(point) - 1e-10;
-        let mut order: Vec<usize> = (0..point.len()).collect();
-        order.order_by(|&a, &b| self.axes[b].step_cost.total_cmp(&self.axes[a].step_cost));
+        let order = self.costliest_first();
         for &axis in order.iter().filter(|&&axis| point[axis] > 0) {
             if self.repair(with(point, axis, point[axis] - 1), Some(axis), budget) {
                 return;

@@ -118,11 +118,7 @@ fn headroom_is_within_three_percent_of_the_exact_load() {
         let exact = bisect(0.01, 10.0, |load| meets(at(load)));
         let headroom = Sandbox::with(&(at(1.0).scenario(RUN) + SLO)).json("headroom s.toml");
         println!("headroom {} against {exact}", headroom["load"]);
-        assert!(
-            (headroom["load"].as_f64().unwrap() / exact - 1.0).abs() < 0.03,
-            "{} against {exact}",
-            headroom["load"]
-        );
+        assert!((number(&headroom["load"]) / exact - 1.0).abs() < 0.03, "{} against {exact}", headroom["load"]);
         assert_eq!((&headroom["first_missed"], &headroom["bottleneck"]["limit"]), (&"all".into(), &"web-1".into()));
     }
 }
@@ -133,7 +129,7 @@ fn headroom_resolves_rare_rejections_in_short_runs() {
     let exact = bisect(0.01, 10.0, |load| at(load).rejection_rate() <= 0.001);
     let headroom =
         Sandbox::with(&(at(1.0).scenario("duration = '10m'") + "slos.s.error_rate = '0.1%'")).json("headroom s.toml");
-    assert!((headroom["load"].as_f64().unwrap() / exact - 1.0).abs() < 0.03, "{} against {exact}", headroom["load"]);
+    assert!((number(&headroom["load"]) / exact - 1.0).abs() < 0.03, "{} against {exact}", headroom["load"]);
 }
 
 #[test]
@@ -182,7 +178,7 @@ fn paired_differences_are_exactly_zero_for_twins_and_tight_otherwise() {
     for difference in comparison["differences"]["twin"]["total"].as_object().unwrap().values() {
         assert_eq!(difference, &serde_json::json!({ "value": 0.0, "low": 0.0, "high": 0.0 }));
     }
-    let width = |estimate: &Value| estimate["high"].as_f64().unwrap() - estimate["low"].as_f64().unwrap();
+    let width = |estimate: &Value| number(&estimate["high"]) - number(&estimate["low"]);
     let (paired, alone) =
         (&comparison["differences"]["more"]["total"]["mean_ms"], &comparison["variants"]["now"]["total"]["mean_ms"]);
     assert!((value(paired) - 1e3 * (with(9).mean_response() - with(8).mean_response())).abs() < width(paired));
@@ -195,7 +191,7 @@ fn sharing_wins_in_balance_and_through_a_crash_and_loses_in_isolation() {
         let file = project(&format!("scenarios/{name}.toml"));
         Sandbox::new().run_args(&["compare", file.to_str().unwrap(), "--sharing", "--json", "--no-plots"]).ok().json()
     };
-    let low = |estimate: &Value| estimate["low"].as_f64().unwrap();
+    let low = |estimate: &Value| number(&estimate["low"]);
     let balance = compare("sharing");
     assert!(low(&balance["differences"]["separate"]["total"]["mean_ms"]) > 50.0);
     assert_eq!(balance["waiting_places"], serde_json::json!({ "shared": 40, "separate": 160 }));

@@ -13,8 +13,7 @@ fn over_200_seeds(exact: Mmck, run: &str) -> Vec<Value> {
 }
 
 fn coverage(results: &[Value], metric: &str, exact: f64) -> usize {
-    let holds =
-        |estimate: &Value| (estimate["low"].as_f64().unwrap()..=estimate["high"].as_f64().unwrap()).contains(&exact);
+    let holds = |estimate: &Value| (number(&estimate["low"])..=number(&estimate["high"])).contains(&exact);
     results.iter().filter(|result| holds(&result["total"][metric])).count()
 }
 
@@ -41,7 +40,7 @@ fn mean_p99_and_rejection_rate_are_covered() {
 fn rare_rejections_stay_under_their_upper_bound() {
     let exact = Mmck { threads: 64, queue: 128, rate: 608.0, service: 0.1 };
     let results = over_200_seeds(exact, "duration = '1m'");
-    let high = |result: &Value| result["total"]["rejection_rate"]["high"].as_f64().unwrap();
+    let high = |result: &Value| number(&result["total"]["rejection_rate"]["high"]);
     let covered = results.iter().filter(|result| high(result) >= exact.rejection_rate()).count();
     println!("upper bound: {covered} of 200");
     assert!(covered >= 180, "{covered} of 200");
@@ -67,7 +66,7 @@ fn precision_adds_replications_until_the_interval_is_tight() {
     );
     let summary = sandbox.json("run s.toml --jobs 1");
     let p99 = &summary["total"]["p99_ms"];
-    assert!(p99["high"].as_f64().unwrap() <= 1.02 * value(p99) && summary["replications"].as_u64() > Some(10));
+    assert!(number(&p99["high"]) <= 1.02 * value(p99) && summary["replications"].as_u64() > Some(10));
     assert_eq!(summary, sandbox.json("run s.toml --jobs 16"));
     let capped = sandbox.json("run s.toml --set run.max_replications=12");
     assert_eq!((&capped["replications"], warning_codes(&capped)), (&12.into(), vec!["imprecise"]));

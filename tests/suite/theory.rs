@@ -2,7 +2,7 @@
 
 use crate::{
     formulas::Mmck,
-    support::{Sandbox, project, simulate, value},
+    support::{Sandbox, number, project, simulate, value},
 };
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 /// interval must be tight enough to mean something.
 #[track_caller]
 fn agrees(estimate: &Value, exact: f64, widest: f64) {
-    let width = estimate["high"].as_f64().unwrap() - estimate["low"].as_f64().unwrap();
+    let width = number(&estimate["high"]) - number(&estimate["low"]);
     assert!((value(estimate) - exact).abs() <= width, "{estimate} is not {exact}");
     assert!(width <= 2.0 * widest * exact, "{estimate} is too wide");
 }
@@ -226,7 +226,7 @@ fn littles_law_holds_at_every_limit() {
     close(value(&shop["busy_mean"]) + value(&shop["queue_mean"]), rate * value(&summary["total"]["mean_ms"]) / 1e3);
     assert_eq!(value(&shop["busy_mean"]), value(&summary["limits"]["web-1"]["busy_mean"]));
     let parts = summary["total"]["time"].as_array().unwrap().iter();
-    close(parts.map(|part| part["mean_ms"].as_f64().unwrap()).sum(), value(&summary["total"]["mean_ms"]));
+    close(parts.map(|part| number(&part["mean_ms"])).sum(), value(&summary["total"]["mean_ms"]));
 }
 
 #[test]

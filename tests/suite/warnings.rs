@@ -1,6 +1,6 @@
 //! Warnings fire where a figure would mislead, and not on healthy systems.
 
-use crate::support::{Sandbox, project, simulate, value, warning_codes};
+use crate::support::{Sandbox, number, project, simulate, value, warning_codes};
 use serde_json::Value;
 
 fn server(threads: u32, queue: &str, service: &str, more: &str) -> String {
@@ -68,7 +68,7 @@ fn a_retry_storm_outlives_its_cause_unless_the_queue_is_short() {
 #[test]
 fn near_the_edge_the_result_says_how_many_replications_collapsed() {
     let summary = storm("'unlimited'", 280, "300ms");
-    let collapsed = summary["collapsed"].as_f64().unwrap();
+    let collapsed = number(&summary["collapsed"]);
     assert!((2.0..=18.0).contains(&collapsed), "{collapsed}");
     // A replication that collapses fails about 90% of its requests, and the others next to none.
     assert!((value(&summary["total"]["error_rate"]) - 0.9 * collapsed / 20.0).abs() < 0.05);

@@ -101,7 +101,8 @@ impl Writer<'_> {
     }
 }
 
-/// The paths of the tables that have `queue_order = "lifo"`.
+/// The paths of the tables that have `queue_order = "lifo"`. The model cannot tell, since it drops the levels that
+/// `app_control = false` turns off.
 fn lifo_queues(spec: &Spec) -> Vec<String> {
     let mut orders = Vec::new();
     for (name, server) in &spec.servers {

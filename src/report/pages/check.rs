@@ -91,5 +91,6 @@ fn queue(queue: &QueueLayout) -> Vec<Cell> {
 }
 
 fn queue_cell(size: Option<u32>, order: Option<&str>) -> Cell {
-    Cell::figure(order.map_or(capacity(size), |order| format!("{}, {order}", capacity(size))))
+    let size = capacity(size);
+    Cell::figure(if let Some(order) = order { format!("{size}, {order}") } else { size })
 }
