@@ -62,6 +62,8 @@ codes! {
     QueueLength = "queue_length",
     TraceInWarmup = "trace_in_warmup",
     TraceTruncated = "trace_truncated",
+    UnusedResource = "unused_resource",
+    NoCores = "no_cores",
 
     // The result of a run.
     Unstable = "unstable",

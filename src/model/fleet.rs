@@ -2,7 +2,7 @@
 
 use super::{DaemonId, InstanceId, PoolId, ServerId};
 use crate::{
-    scenario::{Fault, Spec},
+    scenario::{Fault, Spec, spec::CPU},
     units::{Id, IdRange, IdVec, Span},
 };
 use std::collections::BTreeMap;
@@ -110,7 +110,7 @@ impl Fleet {
     }
 
     fn claim(&mut self, path: &str, name: &str, named: Named) -> Result<(), Fault> {
-        if name == "cpu" || self.names.insert(name.into(), named).is_some() {
+        if name == CPU || self.names.insert(name.into(), named).is_some() {
             let fix = "rename it: servers, instances, pools and daemons need different names, and none may be cpu";
             return Err(Fault::new(path, format!("the name {name:?} is taken"), fix));
         }

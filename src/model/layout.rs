@@ -1,6 +1,6 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
-use super::{Hierarchy, InstanceId, LevelId, Model, QueuePolicy};
+use super::{Hierarchy, InstanceId, LevelId, Model, QueuePolicy, limits::Pool};
 use crate::{scenario::spec::QueueOrder, units::IdVec, warning::Warning};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -95,6 +95,16 @@ pub(crate) struct PoolLayout {
     pub global: bool,
     /// Its limit names: `db`, or `db@INSTANCE` for each instance whose steps use it.
     pub limits: Vec<String>,
+    /// The servers on which its size or its queue is another. Left out if there are none.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub servers: IndexMap<String, PoolOnServer>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub(crate) struct PoolOnServer {
+    pub size: u32,
+    /// `None` is unlimited.
+    pub queue: Option<u32>,
 }
 
 impl Model {
@@ -134,8 +144,19 @@ impl Model {
             global: pool.is_global(),
             limits:
                 pool.copies.iter().map(|copy| self.limits.all[self.limits.pool_copies[copy]].name.clone()).collect(),
+            servers: self.exceptions(pool),
         }));
         layout
+    }
+
+    fn exceptions(&self, pool: &Pool) -> IndexMap<String, PoolOnServer> {
+        let usual = PoolOnServer { size: pool.size, queue: pool.queue.capacity.0 };
+        let exceptions = self.fleet.servers.iter().filter_map(|server| {
+            let limit = &self.limits.all[self.limits.pool_copies[pool.copy_on(server.instances.first)?]];
+            let own = PoolOnServer { size: limit.max, queue: limit.queue.capacity.0 };
+            (own != usual).then(|| (server.name.clone(), own))
+        });
+        exceptions.collect()
     }
 }
 

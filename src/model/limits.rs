@@ -5,12 +5,15 @@ use super::{
     ScheduleQueue, ServerId, Timeouts, fleet::check_count,
 };
 use crate::{
-    scenario::{Fault, Spec, spec::Scope},
+    scenario::{
+        Fault, Spec,
+        spec::{self, Scope, ServerPool},
+    },
     units::{Id, IdRange, IdVec, QueueSize},
 };
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What a request can be doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,15 +83,42 @@ pub(crate) struct Pool {
     pub name: String,
     pub size: u32,
     pub queue: QueuePolicy,
+    pub contention: Option<Contention>,
     /// One for each instance that uses it, or one in all.
     pub copies: IdRange<PoolCopyId>,
     /// `None` for a global pool.
     by_instance: Option<IdVec<InstanceId, Option<PoolCopyId>>>,
 }
 
+/// How a pool's delays slow down as more of its slots are held: Gunther's universal scalability law.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Contention {
+    contention: f64,
+    coherency: f64,
+}
+
+impl Contention {
+    /// `None` for a pool that never slows down.
+    pub(super) fn of(pool: &spec::Pool) -> Option<Self> {
+        let [contention, coherency] = [pool.contention, pool.coherency].map(|value| value.map_or(0.0, |value| value.0));
+        (contention + coherency > 0.0).then_some(Self { contention, coherency })
+    }
+
+    /// How many times as long a delay takes while `held` slots are held.
+    #[inline]
+    pub fn slowdown(self, held: u32) -> f64 {
+        1.0 + (self.contention + self.coherency * f64::from(held)) * f64::from(held.saturating_sub(1))
+    }
+}
+
 impl Pool {
     pub fn is_global(&self) -> bool {
         self.by_instance.is_none()
+    }
+
+    /// `None` for a global pool, and where no step on the instance uses it.
+    pub fn copy_on(&self, instance: InstanceId) -> Option<PoolCopyId> {
+        *self.by_instance.as_ref()?.iter().nth(instance.index())?
     }
 
     /// The copy that a step on `instance` uses.
@@ -102,6 +132,10 @@ impl Pool {
 /// The servers on which steps need a CPU, and each pool.
 pub(super) struct Usage {
     pub cpus: BTreeSet<ServerId>,
+    /// Those of `cpus` on which a `split` asks for it.
+    pub split_cpus: BTreeSet<ServerId>,
+    /// A client outside any server can use a global pool, so `pools` does not tell.
+    pub is_pool_used: IdVec<PoolId, bool>,
     pub pools: IdVec<PoolId, BTreeSet<ServerId>>,
 }
 
@@ -158,31 +192,47 @@ impl Limits {
         usage: &Usage,
         timeouts: &mut Timeouts,
     ) -> Result<(), Fault> {
+        check_server_pools(spec)?;
         let mut table_cells = 0;
         for ((name, written), (pool, servers)) in spec.pools.iter().zip(usage.pools.with_ids()) {
             let (path, size, first) = (format!("pools.{name}"), written.size.0, self.pool_copies.next_id());
             let timeout = timeouts.add(&path, written.timeout, Covers::Wait)?;
             let queue = QueuePolicy { timeout, ..QueuePolicy::new(written.queue, written.queue_order) };
-            let mut add_copy = |own_name: String| {
+            let mut on_servers = BTreeMap::new();
+            for (server, own) in spec.servers.iter().filter_map(|(server, it)| Some((server, it.pools.get(name)?))) {
+                let ServerPool { size: own_size, queue: capacity, timeout: own_timeout } = *own;
+                let timeout = timeouts.add(&format!("servers.{server}.{path}"), own_timeout, Covers::Wait)?.or(timeout);
+                let queue = QueuePolicy { capacity: capacity.unwrap_or(queue.capacity), timeout, ..queue };
+                on_servers.insert(server, (own_size.map_or(size, |size| size.0), queue));
+            }
+            let mut add_copy = |own_name: String, (size, queue)| {
                 let kind = LimitKind::Pool { pool, copy: self.pool_copies.next_id() };
                 let limit = self.add([own_name, name.clone()], kind, size, queue);
                 self.pool_copies.push(limit)
             };
             let by_instance = match written.scope {
                 Scope::Global => {
-                    add_copy(name.clone());
+                    add_copy(name.clone(), (size, queue));
                     None
                 }
                 Scope::Instance if servers.is_empty() => Some(IdVec::default()),
                 Scope::Instance => Some(fleet.instances.map(|instance| {
-                    servers.contains(&instance.server).then(|| add_copy(format!("{name}@{}", instance.name)))
+                    let own = on_servers.get(&fleet.servers[instance.server].name).copied().unwrap_or((size, queue));
+                    servers.contains(&instance.server).then(|| add_copy(format!("{name}@{}", instance.name), own))
                 })),
             };
             // A cell of `by_instance` takes about a hundredth of the memory of a limit.
             table_cells += by_instance.as_ref().map_or(0, |cells| cells.len());
             check_count(&path, self.all.len().max(table_cells / 100))?;
             let copies = IdRange::new(first, self.pool_copies.len() - first.index());
-            self.pools.push(Pool { name: name.clone(), size, queue, copies, by_instance });
+            self.pools.push(Pool {
+                name: name.clone(),
+                size,
+                queue,
+                contention: Contention::of(written),
+                copies,
+                by_instance,
+            });
         }
         Ok(())
     }
@@ -221,4 +271,16 @@ impl Limits {
     pub fn has_resources(&self) -> bool {
         self.all.iter().any(|limit| matches!(limit.kind, LimitKind::Pool { .. } | LimitKind::Cpu { .. }))
     }
+}
+
+fn check_server_pools(spec: &Spec) -> Result<(), Fault> {
+    for (server, name) in spec.servers.iter().flat_map(|(server, it)| it.pools.keys().map(move |name| (server, name))) {
+        let path = format!("servers.{server}.pools.{name}");
+        let pool = spec.pools.get(name).ok_or_else(|| Fault::unknown(&path, "pool", name, spec.pools.keys()))?;
+        if pool.scope == Scope::Global {
+            let cause = "all servers share this pool, so none has settings of its own";
+            return Err(Fault::new(path, cause, format!("set them in [pools.{name}], or remove its scope")));
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod changes;
+mod compiler;
 mod events;
 mod finder;
 mod fleet;
@@ -19,6 +20,7 @@ mod routing;
 mod sharing;
 mod slo;
 mod traffic;
+mod unused;
 
 pub(crate) use events::{Action, Event, When};
 pub(crate) use finder::{BeanTarget, Target};
@@ -26,11 +28,11 @@ pub(crate) use fleet::Fleet;
 pub(crate) use hierarchy::{App, Hierarchies, Hierarchy, Level};
 pub(crate) use ids::*;
 pub(crate) use layout::Layout;
-pub(crate) use limits::{Activity, Limit, LimitKind, Limits};
+pub(crate) use limits::{Activity, Contention, Limit, LimitKind, Limits};
 pub(crate) use parameters::Parameter;
 pub(crate) use policy::{CallPolicy, Covers, QueuePolicy, Timeout, Timeouts};
 pub(crate) use profile::Profile;
-pub(crate) use program::{Call, Instruction, Program};
+pub(crate) use program::{Call, Instruction, Program, Uses, Work};
 pub(crate) use routing::{Route, Routing};
 pub(crate) use sharing::ScheduleQueue;
 pub(crate) use slo::{Metric, Slo};
@@ -85,6 +87,7 @@ pub(crate) struct Plan {
     pub max_replications: u32,
     pub seed: u64,
     pub load: f64,
+    pub demand: f64,
 }
 
 /// A fault in the scenario itself, or an error from a file that it names.
@@ -120,11 +123,12 @@ impl Model {
         let queues = sharing::derive(&spec, &fleet, &mut warnings)?;
         let mut routing = Routing::new(&fleet, &hierarchies);
         let mut limits = Limits::new(&fleet, &hierarchies, &queues)?;
-        let mut compiler = program::Compiler::new(&spec, &fleet, &hierarchies, &queues, &mut routing, &mut limits);
+        let mut compiler = compiler::Compiler::new(&spec, &fleet, &hierarchies, &queues, &mut routing, &mut limits);
         let entries = compiler.requests()?;
         let (mut program, usage) = compiler.finish();
         limits.add_pools(&spec, &fleet, &usage, &mut program.timeouts)?;
         limits.add_cpus(&fleet, &usage);
+        warnings.extend(unused::warnings(&spec, &fleet, &usage));
 
         let traces = traffic::load_traces(scenario, &spec).map_err(Refusal::Error)?;
         let plan = Plan::build(&spec, &traces)?;
@@ -219,6 +223,7 @@ impl Plan {
                 .map_or(replications.max(if run.precision.is_some() { 1000 } else { 10_000 }), |count| count.0),
             seed: run.seed.unwrap_or(1),
             load,
+            demand: run.demand(),
         })
     }
 

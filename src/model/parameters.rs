@@ -1,10 +1,10 @@
 //! The numbers that `set` events can change at run time.
 
-use super::{LevelId, Model, PoolId, QueueId, ScheduleQueue, ServerId, SharerId, fleet::Named};
+use super::{LevelId, Model, PoolCopyId, QueueId, ScheduleQueue, ServerId, SharerId, fleet::Named};
 use crate::{
     scenario::{
         Fault, LimitField, LimitPath, LimitTable, Spec, path,
-        spec::{EjbApp, Schedule, Server},
+        spec::{EjbApp, Schedule, Server, ServerPool},
     },
     sort::Sort,
     units::{Count, QueueSize, Threads},
@@ -21,8 +21,8 @@ pub(crate) enum Parameter {
     Backlog { server: ServerId },
     SharerThreads { queue: QueueId, sharer: SharerId },
     QueueCapacity { queue: QueueId },
-    PoolSize { pool: PoolId },
-    PoolCapacity { pool: PoolId },
+    PoolSize { copy: PoolCopyId },
+    PoolCapacity { copy: PoolCopyId },
 }
 
 /// The parameters and new values of the `set` table at `at`.
@@ -37,7 +37,7 @@ pub(super) fn compile(
     let is_of_bean = |path: &str| {
         matches!(LimitPath::parse(path), Some(LimitPath { table: LimitTable::Deployment { bean: Some(_), .. }, .. }))
     };
-    // A bean's own setting follows its application's, and so wins.
+    // A bean's own setting follows its application's, and a server's follows its pool's, and so wins.
     entries.order_by_key(|(path, _)| (is_of_bean(path), path.clone()));
     let mut changes = BTreeMap::new();
     for (path, value) in entries {
@@ -77,7 +77,7 @@ fn check_names(at: &str, path: &str, spec: &Spec, model: &Model) -> Result<(), F
         ["servers", server, "ejb_apps", name, ..] if !spec.servers[server].ejb_apps.contains_key(name) => {
             Err(Fault::unknown(at, "application", name, spec.servers[server].ejb_apps.keys()))
         }
-        ["pools", name, ..] if model.fleet.find(name).is_none() => {
+        ["pools", name, ..] | ["servers", _, "pools", name, ..] if model.fleet.find(name).is_none() => {
             Err(Fault::unknown(at, "pool", name, spec.pools.keys()))
         }
         _ => Ok(()),
@@ -92,10 +92,7 @@ fn resolve(limit: LimitPath, spec: &Spec, model: &Model) -> Option<Vec<Parameter
         _ => None,
     };
     match limit.table {
-        LimitTable::Pool(name) => {
-            let Named::Pool(pool) = model.fleet.find(name)? else { return None };
-            Some(vec![if is_max { Parameter::PoolSize { pool } } else { Parameter::PoolCapacity { pool } }])
-        }
+        LimitTable::Pool { name, server } => of_pool(model, spec, name, server, is_max),
         LimitTable::Connections { server } => {
             let (server, _) = server_named(server)?;
             model.hierarchies[server].as_ref()?.max_connections?;
@@ -116,6 +113,23 @@ fn resolve(limit: LimitPath, spec: &Spec, model: &Model) -> Option<Vec<Parameter
             of_deployment(model, (server, name, written.ejb_apps.get(name)?), bean, is_max)
         }
     }
+}
+
+/// The sizes, or else the queue lengths, of a pool on one server, or on all that have no value of their own.
+fn of_pool(model: &Model, spec: &Spec, name: &str, only_server: Option<&str>, is_size: bool) -> Option<Vec<Parameter>> {
+    let Named::Pool(pool) = model.fleet.find(name)? else { return None };
+    let pool = &model.limits.pools[pool];
+    let parameter = |copy| if is_size { Parameter::PoolSize { copy } } else { Parameter::PoolCapacity { copy } };
+    if pool.is_global() {
+        return only_server.is_none().then(|| vec![parameter(pool.copies.first)]);
+    }
+    let has_own = |own: &ServerPool| if is_size { own.size.is_some() } else { own.queue.is_some() };
+    let servers = model.fleet.servers.iter().filter(|server| match only_server {
+        Some(only) => server.name == only,
+        None => !spec.servers[&server.name].pools.get(name).is_some_and(has_own),
+    });
+    let copies = servers.flat_map(|server| server.instances.iter()).filter_map(|instance| pool.copy_on(instance));
+    Some(copies.map(parameter).collect())
 }
 
 fn has_level(server: &Server, app: &str, group: Option<&str>) -> bool {

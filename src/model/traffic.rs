@@ -1,7 +1,7 @@
 //! Sources of requests, and the flows that pair each with a request type.
 
 use super::{
-    Address, CallPolicy, Covers, FlowId, Plan, Profile, Refusal, RouteId, SourceId, Timeouts, keys, program::Entry,
+    Address, CallPolicy, Covers, FlowId, Plan, Profile, Refusal, RouteId, SourceId, Timeouts, compiler::Entry, keys,
 };
 use crate::{
     error::{Error, Result},
@@ -58,6 +58,8 @@ pub(crate) struct Flow {
     pub request: usize,
     /// The first instruction.
     pub start: Address,
+    /// The same, for a request whose service time a trace gives.
+    pub replay: Address,
     pub route: Option<RouteId>,
     pub policy: CallPolicy,
     /// From 0, the most urgent.
@@ -163,7 +165,7 @@ pub(super) fn compile(
         let policy =
             CallPolicy { timeout: timeouts.add(&path, traffic.timeout, Covers::Attempt)?, retry: traffic.retry };
         for (index, &request) in requests.iter().enumerate() {
-            let Entry { start, route, has_steps, .. } = entries[request];
+            let Entry { start, replay, route, has_steps, .. } = entries[request];
             let lacks_time = |untimed: &IndexSet<_>| {
                 untimed.contains(&Some(Some(names[request]))) || index < weights.len() && untimed.contains(&None)
             };
@@ -174,7 +176,7 @@ pub(super) fn compile(
             let source = sources.next_id();
             let (priority, is_closed) =
                 (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
-            flows.push(Flow { source, request, start, route, policy, priority, is_closed });
+            flows.push(Flow { source, request, start, replay, route, policy, priority, is_closed });
         }
         sources.push(Source { name: name.clone(), arrivals, mix, expected, cv });
     }

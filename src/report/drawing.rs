@@ -77,7 +77,12 @@ pub(super) fn parts(layout: &Layout, summary: &Summary) -> Vec<Part> {
     });
     let pools = layout.pools.iter().map(|pool| {
         let scope = if pool.global { "in all" } else { "on each instance" };
-        let facts = format!("pool of {} {scope}, queue {}", pool.size, capacity(pool.queue));
+        let own = pool
+            .servers
+            .iter()
+            .take(3)
+            .map(|(name, own)| format!("; on {name} {}, queue {}", own.size, capacity(own.queue)));
+        let facts = format!("pool of {} {scope}, queue {}{}", pool.size, capacity(pool.queue), own.collect::<String>());
         let limits = pool.limits.iter().map(|limit| (limit.rsplit('@').next().unwrap_or(limit), limit.clone()));
         Part::measured(&pool.name, facts, limits, summary)
     });

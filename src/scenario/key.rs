@@ -10,6 +10,7 @@ pub(crate) enum Key<'a> {
     Name,
     Description,
     Load,
+    Demand,
     Warmup,
     Duration,
     Alias { server: &'a str, app: &'a str },
@@ -30,6 +31,7 @@ impl fmt::Display for Key<'_> {
             Self::Name => f.write_str("name"),
             Self::Description => f.write_str("description"),
             Self::Load => f.write_str("run.load"),
+            Self::Demand => f.write_str("run.demand"),
             Self::Warmup => f.write_str("run.warmup"),
             Self::Duration => f.write_str("run.duration"),
             Self::Alias { server, app } => write!(f, "servers.{server}.ejb_apps.{app}.alias"),
@@ -55,22 +57,13 @@ pub(crate) struct LimitPath<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LimitTable<'a> {
     /// A container, or one of its applications, or one of that application's URL groups.
-    Level {
-        server: &'a str,
-        app: Option<&'a str>,
-        group: Option<&'a str>,
-    },
+    Level { server: &'a str, app: Option<&'a str>, group: Option<&'a str> },
     /// `max_connections` and `backlog`.
-    Connections {
-        server: &'a str,
-    },
+    Connections { server: &'a str },
     /// An EJB application, or one of its beans.
-    Deployment {
-        server: &'a str,
-        app: &'a str,
-        bean: Option<&'a str>,
-    },
-    Pool(&'a str),
+    Deployment { server: &'a str, app: &'a str, bean: Option<&'a str> },
+    /// A pool, or its copies on one server.
+    Pool { name: &'a str, server: Option<&'a str> },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,15 +87,16 @@ impl<'a> LimitPath<'a> {
             ["servers", server, "apps", app, "groups", group] => Level { server, app: Some(app), group: Some(group) },
             ["servers", server, "ejb_apps", app] => Deployment { server, app, bean: None },
             ["servers", server, "ejb_apps", app, "per_bean", bean] => Deployment { server, app, bean: Some(bean) },
-            ["pools", name] => Pool(name),
+            ["pools", name] => Pool { name, server: None },
+            ["servers", server, "pools", name] => Pool { name, server: Some(server) },
             _ => return None,
         };
         let field = match (table, key) {
             (Level { .. }, "max_threads") | (Connections { .. }, "max_connections") => Max,
-            (Deployment { .. }, "threads") | (Pool(_), "size") => Max,
+            (Deployment { .. }, "threads") | (Pool { .. }, "size") => Max,
             (Level { app: Some(_), .. }, "dedicated_threads") => Dedicated,
             (Level { app: None, .. }, "default_queue") | (Connections { .. }, "backlog") => Capacity,
-            (Level { app: Some(_), .. } | Deployment { .. } | Pool(_), "queue") => Capacity,
+            (Level { app: Some(_), .. } | Deployment { .. } | Pool { .. }, "queue") => Capacity,
             _ => return None,
         };
         Some(Self { table, field })

@@ -9,10 +9,15 @@ use std::collections::BTreeMap;
 
 /// Tables by name. Sorted, so that their order in the file never changes a result.
 pub(crate) type Named<T> = BTreeMap<String, T>;
+pub(crate) type Split = Named<Share>;
 type AnyTable = BTreeMap<String, serde_json::Value>;
 
 pub(crate) const MAX_REPLICATIONS: u32 = 100_000;
 pub(crate) const DEFAULT_DAEMON: &str = "ctm";
+/// What stands for the cores, where other keys name pools.
+pub(crate) const CPU: &str = "cpu";
+/// A process's CPU time includes background work, so the shares of a split may add up to a little over the whole.
+pub(crate) const MAX_SPLIT: f64 = 1.1;
 
 /// A threadsim scenario: servers, the requests that they serve, traffic, events and questions.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -73,6 +78,14 @@ pub(crate) struct Run {
     pub seed: Option<u64>,
     /// Multiplies every rate and user count, and divides a trace's times. Default 1.
     pub load: Option<Positive<1_000_000_000>>,
+    /// Multiplies every cpu and delay time. Default 1.
+    pub demand: Option<Positive<1_000_000>>,
+}
+
+impl Run {
+    pub fn demand(&self) -> f64 {
+        self.demand.map_or(1.0, |demand| demand.0)
+    }
 }
 
 /// One or more identical instances.
@@ -101,6 +114,8 @@ pub(crate) struct Server {
     pub daemon: Option<String>,
     /// EJB applications by name.
     pub ejb_apps: Named<EjbApp>,
+    /// Settings of pools that differ on this server, by pool.
+    pub pools: Named<ServerPool>,
 }
 
 impl Server {
@@ -262,6 +277,22 @@ pub(crate) struct Pool {
     pub queue_order: Option<QueueOrder>,
     /// The longest wait for a slot. Default none.
     pub timeout: Option<Span>,
+    /// With n slots held, delays inside take 1 + contention (n - 1) + coherency n (n - 1) times as long. Default 0.
+    pub contention: Option<Positive<1_000, true>>,
+    /// See contention. Above 0, more slots serve fewer requests past some point. Default 0.
+    pub coherency: Option<Positive<1_000, true>>,
+}
+
+/// One server's own settings of a pool.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServerPool {
+    /// The number of slots. Default: the pool's.
+    pub size: Option<Threads>,
+    /// Waiting places. Default: the pool's.
+    pub queue: Option<QueueSize>,
+    /// The longest wait for a slot. Default: the pool's.
+    pub timeout: Option<Span>,
 }
 
 /// Who shares a pool.
@@ -281,6 +312,8 @@ pub(crate) struct Request {
     pub url: Option<String>,
     /// Short for steps = [{ delay = ... }].
     pub service: Option<Distribution>,
+    /// The shares of service that use "cpu", and that hold each pool by name. The rest is a delay.
+    pub split: Option<Split>,
     /// What it does, in order.
     pub steps: Option<Vec<Step>>,
 }
@@ -301,6 +334,8 @@ pub(crate) struct Step {
     pub pool: Option<String>,
     /// Short for steps = [{ delay = ... }].
     pub service: Option<Distribution>,
+    /// The shares of service that use "cpu", and that hold each pool by name. The rest is a delay.
+    pub split: Option<Split>,
     /// The inner steps of a call, url or pool.
     pub steps: Option<Vec<Step>>,
     /// For a call to beans without an alias: the server or instance that the caller is bound to.

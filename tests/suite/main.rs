@@ -4,6 +4,7 @@ mod api_0_1;
 mod bad_input;
 mod check;
 mod decisions;
+mod demands;
 mod export;
 mod export_tomcat;
 mod fit;

@@ -153,10 +153,11 @@ impl Export {
         let pools =
             spec.pools.keys().filter(|&name| target != Target::Spring || tomcat::hikari_pool(&spec) != Some(name));
         for name in pools {
-            writer.cannot(
-                &format!("pools.{name}"),
-                &format!("set its size of {} where that pool is defined", spec.pools[name].size.0),
-            );
+            let own = spec.servers.iter().filter_map(|(server, it)| Some((server, it.pools.get(name)?.size?)));
+            let own = own.map(|(server, size)| (format!("servers.{server}.pools.{name}"), size));
+            for (path, size) in [(format!("pools.{name}"), spec.pools[name].size)].into_iter().chain(own) {
+                writer.cannot(&path, &format!("set its size of {} where that pool is defined", size.0));
+            }
         }
         for path in lifo_queues(&spec) {
             writer.cannot(&format!("{path}.queue_order"), "it has no setting that starts the newest request first");

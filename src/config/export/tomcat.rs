@@ -60,27 +60,33 @@ pub(super) fn write(writer: &mut Writer, path: &str, server: &Server) {
             format!("server.tomcat.max-connections={connections}"),
         ];
         lines.extend(backlog.map(|capacity| format!("server.tomcat.accept-count={capacity}")));
-        lines.extend(hikari(writer));
+        lines.extend(hikari(writer, path, server));
         writer.file("application.properties", lines);
     }
 }
 
-fn hikari(writer: &mut Writer) -> Vec<String> {
+fn hikari(writer: &mut Writer, path: &str, server: &Server) -> Vec<String> {
     let Some(name) = hikari_pool(writer.spec) else { return Vec::new() };
-    let pool = &writer.spec.pools[name];
-    if pool.queue.0.is_some() {
+    let (pool, own) = (&writer.spec.pools[name], server.pools.get(name).copied().unwrap_or_default());
+    let (size, queue, timeout) =
+        (own.size.unwrap_or(pool.size), own.queue.unwrap_or(pool.queue), own.timeout.or(pool.timeout));
+    let table = |is_own: bool| if is_own { format!("{path}.pools.{name}") } else { format!("pools.{name}") };
+    if queue.0.is_some() {
         writer.cannot(
-            &format!("pools.{name}.queue = {}", capacity(pool.queue)),
+            &format!("{}.queue = {}", table(own.queue.is_some()), capacity(queue)),
             "any number of threads may wait for a connection",
         );
     }
-    if pool.timeout.is_some_and(|timeout| timeout.millis() < MIN_TIMEOUT_MS) {
-        writer.cannot(&format!("pools.{name}.timeout"), "its smallest value is 250 ms, which was written instead");
+    if timeout.is_some_and(|timeout| timeout.millis() < MIN_TIMEOUT_MS) {
+        writer.cannot(
+            &format!("{}.timeout", table(own.timeout.is_some())),
+            "its smallest value is 250 ms, which was written instead",
+        );
     }
-    let timeout = pool.timeout.map_or(0.0, |timeout| timeout.millis().ceil().clamp(MIN_TIMEOUT_MS, i32::MAX.into()));
+    let timeout = timeout.map_or(0.0, |timeout| timeout.millis().ceil().clamp(MIN_TIMEOUT_MS, i32::MAX.into()));
     vec![
         format!("# The pool {}, if it stands for the data source.", one_line(name)),
-        format!("spring.datasource.hikari.maximum-pool-size={}", pool.size.0),
+        format!("spring.datasource.hikari.maximum-pool-size={}", size.0),
         format!("spring.datasource.hikari.connection-timeout={timeout}"),
     ]
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     measure::{Meters, Outcome, Pooled},
-    model::{Action, Hierarchy, LevelId, LimitId, LimitKind, Model, QueueId, SharerId},
+    model::{Action, Hierarchy, LevelId, LimitId, LimitKind, Model, PartId, QueueId, SharerId},
     scenario::Scenario,
     units::IdVec,
     warning::Code,
@@ -58,7 +58,10 @@ fn census(world: &World) -> Census {
             }
             None => {}
         }
+        let is_contended = jobs.slots(id).any(|slot| limits.pools[slot.pool].contention.is_some());
         match job.state {
+            State::Delaying { part, .. } => assert!(!is_contended || part == PartId::CPU, "{job:?} escapes contention"),
+            State::Contending { .. } => assert!(is_contended, "{job:?} contends in no pool"),
             State::Queued { limit, .. } => {
                 counts[limit].waiting += 1;
                 if let LimitKind::Threads { .. } = limits.all[limit].kind {
@@ -129,6 +132,11 @@ fn check(world: &mut World, firm: bool) {
         let (busy, size, waiting) = (pool.meter.busy(), pool.meter.limit(), pool.waiting());
         assert!((!firm || busy <= size) && waiting <= pool.capacity && (waiting == 0 || busy >= size));
     }
+    for (pool, copy) in model.limits.pools.iter().flat_map(|pool| pool.copies.iter().map(move |copy| (pool, copy))) {
+        let held = found.limits[model.limits.pool_copies[copy]].busy;
+        let due = pool.contention.map_or(1.0, |contention| contention.slowdown(held));
+        assert_eq!(world.resources.pools.slowdown(copy), due, "{} runs at the wrong speed", pool.name);
+    }
 }
 
 /// Returns how often each outcome was seen.
@@ -153,6 +161,8 @@ fn audit(model: &Model) -> [u64; 5] {
         let open = world.kernel.jobs.iter().filter(|(_, job)| is_open(job)).count();
         assert_eq!(open as u64, world.kernel.recorder.open_requests(), "a request has no outcome, or two");
     }
+    let is_contending = |job: &Job| matches!(job.state, State::Contending { .. });
+    assert!(world.kernel.jobs.select(is_contending).is_empty(), "a delay has lost its alarm");
     let is_stuck = world.kernel.jobs.iter().next().is_some();
     let mut pooled = Pooled::new(model);
     pooled.add(model, world.finish().unwrap());

@@ -63,7 +63,8 @@ impl Generator {
     fn write_all(&mut self, seed: u64) {
         let (warmup, policy) =
             (self.pick(&["0s", "300ms"]), self.pick(&["round_robin", "random", "least_connections"]));
-        self.line(format!("run = {{ duration = '3s', warmup = '{warmup}', seed = {seed} }}"));
+        let demand = self.pick(&["1", "1", "0.5"]);
+        self.line(format!("run = {{ duration = '3s', warmup = '{warmup}', demand = {demand}, seed = {seed} }}"));
         let [detect, retain, interval] = [0; 3].map(|_| self.pick(&["0s", "50ms", "400ms"]));
         self.line(format!(
             "balancer = {{ policy = '{policy}', detect = '{detect}' }}\ndaemons.ctm.retain = '{retain}'"
@@ -83,16 +84,25 @@ impl Generator {
             let (size, queue, timeout) = (self.between(1, 4), self.capacity(), self.pick(&["", "timeout = '40ms'"]));
             self.line(format!("[pools.{name}]\nsize = {size}\nscope = '{scope}'\nqueue = {queue}\n{timeout}"));
             let order = self.order();
-            self.line(order.into());
+            let contention = self.pick(&["", "", "contention = 1", "contention = 0.1\ncoherency = 0.05"]);
+            self.line(format!("{order}\n{contention}"));
             self.changes.extend([1, 6].map(|size| format!("'pools.{name}.size' = {size}")));
         }
+        let own = self.pick(&["", "size = 1", "size = 3\nqueue = 1\ntimeout = '20ms'"]);
+        self.line(format!("[servers.api.pools.local]\n{own}"));
+        self.changes.push("'servers.web.pools.local.size' = 2".into());
         for index in 0..4 {
             let url = (!self.one_in(4)).then(|| self.pick(&self.urls.clone()));
             // The first is always one delay, the most common request of all.
-            let steps =
-                if index == 0 { format!("[{{ delay = {} }}]", self.time(90)) } else { self.steps(url.is_some(), 0) };
+            let steps = match index {
+                0 => format!("steps = [{{ delay = {} }}]", self.time(90)),
+                1 if url.is_some() && self.one_in(2) => {
+                    format!("service = {}\nsplit = {{ cpu = 0.2, local = 0.3, global = 0.4 }}", self.time(60))
+                }
+                _ => format!("steps = {}", self.steps(url.is_some(), 0)),
+            };
             self.line(format!(
-                "[requests.r{index}]\nsteps = {steps}\n{}",
+                "[requests.r{index}]\n{steps}\n{}",
                 url.map_or(String::new(), |url| format!("url = '{url}'"))
             ));
         }

@@ -9,7 +9,7 @@
 use crate::{
     engine::{
         collections::{Heap, heap::EMPTY},
-        mechanism::JobId,
+        mechanism::{ClockId, JobId},
     },
     model::{EventId, InstanceId, QueueId, SourceId, TimeoutId},
     units::{Id, Time},
@@ -54,6 +54,8 @@ events! {
     DelayEnds(job: JobId),
     /// A cpu step may have ended.
     CpuAlarm(instance: InstanceId),
+    /// A delay inside a pool with contention may have ended.
+    ContentionAlarm(clock: ClockId),
     /// This follows all kinds that end work, and comes before anything that a scenario's event does.
     ReadMeters,
     ScenarioEventEnds(event: EventId),

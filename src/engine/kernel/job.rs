@@ -2,11 +2,9 @@
 
 use super::event_queue::Ticket;
 use crate::{
-    engine::mechanism::{JobId, Position},
+    engine::mechanism::{ClockId, JobId, Position, StepNumber},
     measure::{Meter, Outcome},
-    model::{
-        Address, FlowId, InstanceId, LevelId, LimitId, Model, PartId, PoolCopyId, PoolId, Program, QueueId, SharerId,
-    },
+    model::{Address, FlowId, InstanceId, LevelId, LimitId, Model, PartId, PoolCopyId, PoolId, QueueId, SharerId},
     units::{Span, Stream, Time, ids},
 };
 
@@ -56,7 +54,8 @@ impl Request {
     /// Its first instruction.
     #[inline(always)]
     fn start(&self, model: &Model) -> Address {
-        if self.row.is_some() { Program::REPLAY } else { model.flows[self.flow].start }
+        let flow = &model.flows[self.flow];
+        if self.row.is_some() { flow.replay } else { flow.start }
     }
 }
 
@@ -97,6 +96,12 @@ pub(crate) enum State {
     Rejected(LimitId),
     Delaying {
         ticket: Ticket,
+        part: PartId,
+    },
+    /// A delay inside a pool with contention.
+    Contending {
+        clock: ClockId,
+        step: StepNumber,
         part: PartId,
     },
     Computing {

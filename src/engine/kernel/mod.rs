@@ -176,7 +176,7 @@ impl<'a> Kernel<'a> {
     pub fn account(&mut self, id: JobId) -> Span {
         let Job { state, since, .. } = self.jobs[id];
         match state {
-            State::Delaying { part, .. } => self.spend(id, part, self.now - since),
+            State::Delaying { part, .. } | State::Contending { part, .. } => self.spend(id, part, self.now - since),
             State::Queued { .. } => self.account_wait(id),
             State::Backoff { .. } => self.spend(id, PartId::BACKOFF, self.now - since),
             State::Computing { cpu, demand } => self.account_cpu(id, cpu, demand),

@@ -3,6 +3,7 @@
 
 mod balancer;
 mod container;
+mod contention;
 mod domain;
 mod lifecycle;
 mod processor_sharing;
@@ -13,9 +14,10 @@ mod wait_queue;
 
 pub(super) use balancer::Balancer;
 pub(super) use container::{Container, Move};
+pub(super) use contention::ContendedDelays;
 pub(super) use domain::Domain;
 pub(super) use lifecycle::{Lifecycle, Signal, Transition};
-pub(super) use processor_sharing::{ProcessorSharing, Speed};
+pub(super) use processor_sharing::{ProcessorSharing, Speed, StepNumber};
 pub(super) use schedule_queue::ScheduleQueue;
 pub(super) use station::{Admission, Station};
 pub(super) use wait_queue::Position;
@@ -23,6 +25,8 @@ pub(super) use wait_queue::Position;
 crate::units::ids! {
     /// A request, or a call that one made, while it is under way.
     JobId,
+    /// The delays inside one combination of pools with contention.
+    ClockId,
 }
 
 #[cfg(test)]

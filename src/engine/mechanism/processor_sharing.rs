@@ -23,6 +23,9 @@ impl Speed {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StepNumber(u32);
+
 pub(crate) struct ProcessorSharing {
     speed: Speed,
     /// Nanoseconds of work that a step would have had since there last were none, as of `updated`.
@@ -59,12 +62,14 @@ impl ProcessorSharing {
         self.speed = speed;
     }
 
+    /// A step cannot be taken back. Its owner tells by the number whether the job still waits for it when it ends.
     #[inline]
-    pub fn begin(&mut self, now: Time, job: JobId, demand: Span) {
+    pub fn begin(&mut self, now: Time, job: JobId, demand: Span) -> StepNumber {
         self.catch_up(now);
         self.steps_begun = self.steps_begun.wrapping_add(1);
         let mark = self.work_done + demand.nanos();
         self.steps.push(u128::from(mark.to_bits()) << 64 | u128::from(self.steps_begun) << 32 | job.index() as u128);
+        StepNumber(self.steps_begun)
     }
 
     /// When the next step ends, if nothing changes.
@@ -90,7 +95,7 @@ impl ProcessorSharing {
 
     /// An alarm rings. This takes out at most one job whose step has ended.
     #[inline]
-    pub fn ring(&mut self, now: Time) -> Option<JobId> {
+    pub fn ring(&mut self, now: Time) -> Option<(JobId, StepNumber)> {
         if self.alarm != now {
             return None;
         }
@@ -99,9 +104,9 @@ impl ProcessorSharing {
             return None;
         }
         self.catch_up(now);
-        let job = JobId::new(self.steps.top() as u32 as usize);
+        let top = self.steps.top();
         self.steps.pop();
-        Some(job)
+        Some((JobId::new(top as u32 as usize), StepNumber((top >> 32) as u32)))
     }
 
     /// Forgets every step.
@@ -117,21 +122,21 @@ mod tests {
     #[test]
     fn steps_follow_each_change_of_speed_and_stand_still_at_zero() {
         let (mut shared, [a, b]) = (ProcessorSharing::new(), [0, 1].map(JobId::new));
-        shared.begin(Time(0), a, Span(500));
+        let of_a = shared.begin(Time(0), a, Span(500));
         shared.set_speed(Time(0), Speed::slowed_by(1.0));
         assert_eq!(shared.earlier_alarm(), Some(Time(500)));
 
         // From 100 both run at half speed, so b has its 150 at 400, when a has 250 left.
-        shared.begin(Time(100), b, Span(150));
+        let of_b = shared.begin(Time(100), b, Span(150));
         shared.set_speed(Time(100), Speed::slowed_by(2.0));
         assert_eq!(shared.earlier_alarm(), Some(Time(400)));
-        assert_eq!((shared.ring(Time(400)), shared.earlier_alarm()), (Some(b), Some(Time(900))));
+        assert_eq!((shared.ring(Time(400)), shared.earlier_alarm()), (Some((b, of_b)), Some(Time(900))));
         assert_eq!(shared.ring(Time(500)), None);
 
         // At 600, a has 150 left, and nothing moves until 2000.
         shared.set_speed(Time(600), Speed::ZERO);
         assert_eq!((shared.ring(Time(900)), shared.earlier_alarm()), (None, None));
         shared.set_speed(Time(2000), Speed::slowed_by(1.0));
-        assert_eq!((shared.earlier_alarm(), shared.ring(Time(2150))), (Some(Time(2150)), Some(a)));
+        assert_eq!((shared.earlier_alarm(), shared.ring(Time(2150))), (Some(Time(2150)), Some((a, of_a))));
     }
 }

@@ -67,7 +67,7 @@ impl Cpus {
     #[inline]
     pub fn ring(&mut self, kernel: &mut Kernel, instance: InstanceId) {
         let (now, Some(cpu)) = (kernel.now(), &mut self.0[instance]) else { return };
-        if let Some(id) = cpu.steps.ring(now) {
+        if let Some((id, _)) = cpu.steps.ring(now) {
             cpu.count_out(now);
             cpu.update_speed(now);
             let State::Computing { demand, .. } = kernel.jobs[id].state else {

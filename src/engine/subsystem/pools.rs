@@ -3,21 +3,24 @@
 use super::{Grant, Resource};
 use crate::{
     engine::{
-        kernel::{Failure, Frame, Kernel, Slot},
-        mechanism::{Admission, JobId, Position, Station},
+        kernel::{Event, Failure, Frame, Kernel, Slot, State},
+        mechanism::{Admission, ClockId, ContendedDelays, JobId, Position, Station},
     },
     measure::Meter,
-    model::{InstanceId, LimitKind, Model, Parameter, PoolCopyId, PoolId},
+    model::{InstanceId, LimitKind, Model, Parameter, PartId, PoolCopyId, PoolId},
     units::{IdVec, Span},
 };
 
 pub(crate) struct Pools {
     copies: IdVec<PoolCopyId, Station>,
+    contended: ContendedDelays,
 }
 
 impl Pools {
     pub fn new(model: &Model) -> Self {
-        Self { copies: model.limits.pool_copies.map(|&limit| Station::new(&model.limits, limit)) }
+        let contention = model.limits.pools.iter().flat_map(|pool| pool.copies.iter().map(|_| pool.contention));
+        let copies = model.limits.pool_copies.map(|&limit| Station::new(&model.limits, limit));
+        Self { copies, contended: ContendedDelays::new(contention) }
     }
 
     /// Asks for a slot. Once the job has it, the slot is its innermost frame.
@@ -44,6 +47,38 @@ impl Pools {
     fn start(&mut self, kernel: &mut Kernel, id: JobId, pool: PoolId, copy: PoolCopyId, wait: Span) {
         kernel.jobs[id].count_start(&mut self.copies[copy].meter, wait);
         kernel.jobs.push_frame(id, Frame::Slot(Slot { pool, copy, since: kernel.now() }));
+        self.update_speed(kernel, copy);
+    }
+
+    #[inline(always)]
+    fn update_speed(&mut self, kernel: &mut Kernel, copy: PoolCopyId) {
+        let (now, held) = (kernel.now(), self.copies[copy].meter.busy());
+        self.contended.set_held(now, copy, held, |at, clock| kernel.schedule(at, Event::ContentionAlarm(clock)));
+    }
+
+    /// Begins a delay of a job that holds a slot of a pool with contention. The job is made ready when it ends.
+    pub fn contend(&mut self, kernel: &mut Kernel, id: JobId, demand: Span, part: PartId) {
+        let clock = self.contended.clock_for(kernel.now(), kernel.jobs.slots(id).map(|slot| slot.copy));
+        let step = self.contended.delays(clock).begin(kernel.now(), id, demand);
+        kernel.enter(id, State::Contending { clock, step, part });
+        self.set_alarm(kernel, clock);
+    }
+
+    /// Handles `Event::ContentionAlarm`. The job of the delay that ends may have crashed or timed out since it began.
+    pub fn ring(&mut self, kernel: &mut Kernel, clock: ClockId) {
+        if let Some((id, ended)) = self.contended.delays(clock).ring(kernel.now())
+            && matches!(kernel.jobs[id].state, State::Contending { clock: own, step, .. } if (own, step) == (clock, ended))
+        {
+            kernel.account(id);
+            kernel.make_ready(id);
+        }
+        self.set_alarm(kernel, clock);
+    }
+
+    fn set_alarm(&mut self, kernel: &mut Kernel, clock: ClockId) {
+        if let Some(at) = self.contended.delays(clock).earlier_alarm() {
+            kernel.schedule(at, Event::ContentionAlarm(clock));
+        }
     }
 
     #[inline(never)]
@@ -51,6 +86,7 @@ impl Pools {
         let meter = &mut self.copies[copy].meter;
         meter.give_back(kernel.now());
         kernel.jobs[id].count_release(meter, kernel.now() - since);
+        self.update_speed(kernel, copy);
         self.start_jobs(kernel, pool, copy);
     }
 
@@ -66,6 +102,11 @@ impl Pools {
     #[cfg(test)]
     pub fn copies(&self) -> &[Station] {
         &self.copies
+    }
+
+    #[cfg(test)]
+    pub fn slowdown(&self, copy: PoolCopyId) -> f64 {
+        self.contended.slowdown(copy)
     }
 }
 
@@ -89,18 +130,12 @@ impl Resource for Pools {
     }
 
     fn set(&mut self, kernel: &mut Kernel, parameter: Parameter, value: u32) -> (u32, Vec<LimitKind>) {
-        let (Parameter::PoolSize { pool } | Parameter::PoolCapacity { pool }) = parameter else {
-            unreachable!("{parameter:?} is not of a pool")
+        let (copy, old) = match parameter {
+            Parameter::PoolSize { copy } => (copy, self.copies[copy].meter.set_limit(kernel.now(), value)),
+            Parameter::PoolCapacity { copy } => (copy, std::mem::replace(&mut self.copies[copy].capacity, value)),
+            _ => unreachable!("{parameter:?} is not of a pool"),
         };
-        let (copies, mut old) = (kernel.model.limits.pools[pool].copies, value);
-        // All copies of a pool have the same old value.
-        for copy in copies.iter() {
-            old = match parameter {
-                Parameter::PoolSize { .. } => self.copies[copy].meter.set_limit(kernel.now(), value),
-                _ => std::mem::replace(&mut self.copies[copy].capacity, value),
-            };
-        }
-        (old, copies.iter().map(|copy| LimitKind::Pool { pool, copy }).collect())
+        (old, vec![kernel.model.limits.all[self.copies[copy].limit].kind])
     }
 
     /// The instance's jobs give their slots back as they end, so a pool has nothing to do.

@@ -9,6 +9,7 @@ use crate::{
     },
     measure::Outcome,
     model::{Call, Covers, Flow, Instruction, Target, TimeoutId},
+    units::Time,
 };
 
 impl<'a> World<'a, '_> {
@@ -37,16 +38,16 @@ impl<'a> World<'a, '_> {
         }
     }
 
-    /// The job holds nothing by now.
+    /// The job holds nothing by now. `started` is when it got the Web thread that it has just given back.
     #[inline(always)]
-    pub(super) fn end_client_attempt(&mut self, id: JobId, client: Client, ending: Ending) {
+    pub(super) fn end_client_attempt(&mut self, id: JobId, client: Client, ending: Ending, started: Option<Time>) {
         let flow = &self.kernel.model.flows[self.kernel.jobs[id].request.flow];
         if self.call_policies.end(&mut self.kernel, client_attempt(flow, client), id, ending) {
             let job = &mut self.kernel.jobs[id];
             (job.deadline, job.instance) = (None, None);
             return;
         }
-        self.record(id, client, ending);
+        self.record(id, client, ending, started);
         if !flow.is_closed {
             self.kernel.jobs.remove(id);
         } else if let Err(error) = self.users.think_again(&mut self.kernel, id, client.key) {
@@ -55,14 +56,14 @@ impl<'a> World<'a, '_> {
     }
 
     #[inline(always)]
-    fn record(&mut self, id: JobId, client: Client, ending: Ending) {
+    fn record(&mut self, id: JobId, client: Client, ending: Ending, started: Option<Time>) {
         let (now, job) = (self.kernel.now(), &self.kernel.jobs[id]);
         let outcome = ending.map_or_else(|failure| failure.outcome, |()| Outcome::Ok);
         self.kernel.recorder.end(job.request.flow, job.is_counted, outcome, now - job.request.arrival, client.attempts);
         if let Some(log) = &mut self.log
             && job.is_counted
         {
-            log(log::row(&self.kernel, job, client, ending));
+            log(log::row(&self.kernel, job, client, ending, started));
         }
     }
 
@@ -74,6 +75,7 @@ impl<'a> World<'a, '_> {
                     id,
                     client,
                     Err(Failure { outcome: Outcome::Unfinished, stopped_by: self.kernel.blocker(id) }),
+                    None,
                 );
             }
         }
@@ -181,7 +183,7 @@ impl<'a> World<'a, '_> {
                 let mut job = Job::of_client(self.kernel.model, request, client.key);
                 (job.owner, job.instance) = (Owner::Client(client), instance);
                 let id = self.kernel.jobs.insert(job);
-                self.end_client_attempt(id, client, Err(failure));
+                self.end_client_attempt(id, client, Err(failure), None);
             }
             Owner::Parent { job: caller, .. } => self.end_call(caller, Err(failure)),
             Owner::Nobody => {}

@@ -16,6 +16,8 @@ pub(crate) struct RequestRow<'a> {
     pub traffic: &'a str,
     pub request: &'a str,
     pub arrival: Time,
+    /// When its last attempt got a Web thread. `None` if it got none, or the client left before the thread was free.
+    pub started: Option<Time>,
     /// `None` for one that is unfinished.
     pub end: Option<Time>,
     pub outcome: Outcome,
@@ -25,7 +27,13 @@ pub(crate) struct RequestRow<'a> {
 }
 
 #[inline(never)]
-pub(super) fn row<'a>(kernel: &Kernel<'a>, job: &Job, client: Client, ending: Ending) -> RequestRow<'a> {
+pub(super) fn row<'a>(
+    kernel: &Kernel<'a>,
+    job: &Job,
+    client: Client,
+    ending: Ending,
+    started: Option<Time>,
+) -> RequestRow<'a> {
     let (model, failure) = (kernel.model, ending.err());
     let (flow, outcome) = (&model.flows[job.request.flow], failure.map_or(Outcome::Ok, |failure| failure.outcome));
     let name_of = |instance: InstanceId| model.fleet.instances[instance].name.as_str();
@@ -33,6 +41,7 @@ pub(super) fn row<'a>(kernel: &Kernel<'a>, job: &Job, client: Client, ending: En
         traffic: &model.sources[flow.source].name,
         request: &model.request_names[flow.request],
         arrival: job.request.arrival,
+        started,
         end: (outcome != Outcome::Unfinished).then_some(kernel.now()),
         outcome,
         attempts: client.attempts,

@@ -97,6 +97,7 @@ impl<'a, 'log> World<'a, 'log> {
         match event {
             Event::Arrival(_) | Event::DelayEnds(_) => unreachable!("step handles {event:?}"),
             Event::CpuAlarm(instance) => self.resources.cpus.ring(kernel, instance),
+            Event::ContentionAlarm(clock) => self.resources.pools.ring(kernel, clock),
             Event::ReadMeters => {
                 kernel.recorder.read(kernel.now(), &mut self.resources);
                 self.schedule_reading();

@@ -7,7 +7,7 @@ use crate::{
         mechanism::JobId,
         subsystem::{Evicted, Grant},
     },
-    model::{Arrivals, Instruction, Model, PartId},
+    model::{Arrivals, Instruction, Model, PartId, Uses, Work},
     units::{Id, Span, hash},
 };
 
@@ -46,15 +46,7 @@ impl World<'_, '_> {
                     let nanos = time.draw(job.draws.salted(salt));
                     return self.delay(id, nanos, part);
                 }
-                Instruction::Replay => {
-                    let nanos = replayed_service(model, job.request).nanos();
-                    return self.delay(id, nanos, PartId::DELAY);
-                }
-                Instruction::Cpu { ref time, salt } => {
-                    let nanos = time.draw(job.draws.salted(salt));
-                    let demand = self.slowdowns.apply(&self.kernel, id, nanos);
-                    return self.resources.cpus.compute(&mut self.kernel, id, demand);
-                }
+                Instruction::Work(ref work) => return self.work(id, work),
                 Instruction::Acquire { pool } => match self.resources.pools.acquire(&mut self.kernel, id, pool) {
                     Ok(Grant::Now) => {}
                     Ok(Grant::Later) => return,
@@ -91,6 +83,21 @@ impl World<'_, '_> {
     fn delay(&mut self, id: JobId, nanos: f64, part: PartId) {
         let length = self.slowdowns.apply(&self.kernel, id, nanos);
         self.kernel.delay(id, length, part);
+    }
+
+    #[inline(always)]
+    fn work(&mut self, id: JobId, work: &Work) {
+        let job = &self.kernel.jobs[id];
+        let whole = match &work.time {
+            Some(time) => time.draw(job.draws.salted(work.salt)),
+            None => replayed_service(self.kernel.model, job.request).nanos(),
+        };
+        let demand = self.slowdowns.apply(&self.kernel, id, whole * work.factor);
+        match work.uses {
+            Uses::Cpu => self.resources.cpus.compute(&mut self.kernel, id, demand),
+            Uses::Nothing(part) => self.kernel.delay(id, demand, part),
+            Uses::ContendedPool(part) => self.resources.pools.contend(&mut self.kernel, id, demand, part),
+        }
     }
 
     /// Handles `Event::DelayEnds`.
@@ -137,15 +144,19 @@ impl World<'_, '_> {
     fn end(&mut self, id: JobId, ending: Ending) {
         while self.close_frame(id) {}
         let kernel = &mut self.kernel;
+        let mut started = None;
         match kernel.jobs[id].thread.take() {
-            Some(Thread::Web { level, since }) => self.resources.web.release(kernel, id, level, since),
+            Some(Thread::Web { level, since }) => {
+                started = Some(since);
+                self.resources.web.release(kernel, id, level, since)
+            }
             Some(Thread::Scheduled { queue, sharer, since }) => {
                 self.resources.ctm.release(kernel, id, queue, sharer, since)
             }
             None => {}
         }
         match kernel.jobs[id].owner {
-            Owner::Client(client) => self.end_client_attempt(id, client, ending),
+            Owner::Client(client) => self.end_client_attempt(id, client, ending, started),
             Owner::Parent { job: parent, .. } => {
                 kernel.jobs.disown(id);
                 kernel.jobs.remove(id);

@@ -39,9 +39,13 @@ pub(in crate::report) fn check(layout: &Layout, all_rows_in: &str) -> Page {
     table("Web threads on each instance", &head, layout.servers.iter().flat_map(tree).collect());
     let head = ["Queue", "Threads", "Places", "Served by (threads)", "Beans"];
     table("Schedule queues", &head, layout.schedule_queues.iter().map(queue).collect());
-    let pools = layout.pools.iter().map(|pool| {
+    let pools = layout.pools.iter().flat_map(|pool| {
         let scope = if pool.global { "one for all" } else { "one on each instance" };
-        vec![pool.name.as_str().into(), Cell::count(pool.size), queue_cell(pool.queue, pool.queue_order), scope.into()]
+        let own =
+            pool.servers.iter().map(|(name, own)| (own.size, own.queue, format!("one on each instance of {name}")));
+        [(pool.size, pool.queue, scope.to_owned())].into_iter().chain(own).map(|(size, queue, scope)| {
+            vec![pool.name.as_str().into(), Cell::count(size), queue_cell(queue, pool.queue_order), scope.into()]
+        })
     });
     table("Pools", &["Pool", "Size", "Queue", "Scope"], pools.collect());
 

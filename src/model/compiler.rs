@@ -1,0 +1,354 @@
+//! Requests' trees of steps, compiled to a program.
+
+use super::{
+    Activity, Address, Call, CallPolicy, Contention, Covers, Fleet, Hierarchies, Instruction, Limits, PartId, PoolId,
+    Program, QueueId, RouteId, Routing, ScheduleQueue, ServerId, Timeouts, Uses, Work,
+    finder::{Finder, Target},
+    fleet::Named,
+    keys,
+    limits::Usage,
+};
+use crate::{
+    scenario::{
+        Fault, Spec,
+        spec::{CPU, MAX_SPLIT, Scope, Split, Step},
+    },
+    units::{Distribution, IdVec, hash},
+};
+use indexmap::IndexSet;
+use std::collections::BTreeSet;
+
+const MAX_DEPTH: usize = 16;
+/// For one request, with every repetition and every attempt taken.
+const MAX_STEPS: f64 = 1e7;
+/// What a sum of shares can be off by.
+const ROUNDING: f64 = 1e-9;
+
+/// Where a request type begins.
+pub(super) struct Entry {
+    pub start: Address,
+    /// Where it begins when a trace gives its service time.
+    pub replay: Address,
+    pub route: Option<RouteId>,
+    /// Without steps, only a trace's `service_ms` can give it work.
+    pub has_steps: bool,
+    /// Its mean time with nothing in its way, in nanoseconds.
+    pub mean_time: f64,
+}
+
+/// What surrounds a step.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    /// The servers that it can run on; none for a client.
+    servers: &'a [ServerId],
+    depth: usize,
+    /// The part that its delays count towards.
+    delay_part: PartId,
+    /// Whether its job holds a slot of a pool with contention.
+    is_contended: bool,
+    /// How often one request can take the step at most, and how often on average.
+    max_times: f64,
+    mean_times: f64,
+}
+
+impl Context<'_> {
+    fn delay(&self) -> Uses {
+        if self.is_contended { Uses::ContendedPool(self.delay_part) } else { Uses::Nothing(self.delay_part) }
+    }
+}
+
+/// The time of a step: a share of a draw, or without a distribution of a trace's service time.
+#[derive(Clone, Copy)]
+struct Amount<'a> {
+    time: Option<&'a Distribution>,
+    salt: u64,
+    share: f64,
+}
+
+/// What a request, or a step with inner steps, does.
+#[derive(Clone, Copy)]
+struct Body<'a> {
+    service: Option<&'a Distribution>,
+    split: Option<&'a Split>,
+    steps: Option<&'a [Step]>,
+}
+
+pub(super) struct Compiler<'a> {
+    spec: &'a Spec,
+    fleet: &'a Fleet,
+    hierarchies: &'a Hierarchies,
+    routing: &'a mut Routing,
+    limits: &'a mut Limits,
+    finder: Finder<'a>,
+    program: Program,
+    usage: Usage,
+    /// Of the request type being compiled.
+    prefix_length: usize,
+    max_steps: f64,
+    mean_time: f64,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        spec: &'a Spec,
+        fleet: &'a Fleet,
+        hierarchies: &'a Hierarchies,
+        queues: &'a IdVec<QueueId, ScheduleQueue>,
+        routing: &'a mut Routing,
+        limits: &'a mut Limits,
+    ) -> Self {
+        let replay = Work { time: None, salt: 0, factor: spec.run.demand(), uses: Uses::Nothing(PartId::DELAY) };
+        let instructions = IdVec::from_iter([Instruction::Work(Box::new(replay)), Instruction::End]);
+        let program = Program { instructions, choices: IndexSet::new(), timeouts: Timeouts::default() };
+        let usage = Usage {
+            cpus: BTreeSet::new(),
+            split_cpus: BTreeSet::new(),
+            is_pool_used: spec.pools.keys().map(|_| false).collect(),
+            pools: spec.pools.keys().map(|_| BTreeSet::new()).collect(),
+        };
+        let finder = Finder::new(fleet, queues);
+        let (prefix_length, max_steps, mean_time) = (0, 0.0, 0.0);
+        Self { spec, fleet, hierarchies, routing, limits, finder, program, usage, prefix_length, max_steps, mean_time }
+    }
+
+    pub fn finish(self) -> (Program, Usage) {
+        (self.program, self.usage)
+    }
+
+    pub fn requests(&mut self) -> Result<Vec<Entry>, Fault> {
+        let mut entries = Vec::new();
+        for (name, request) in &self.spec.requests {
+            let path = format!("requests.{name}");
+            (self.prefix_length, self.max_steps, self.mean_time) = (path.len(), 0.0, 0.0);
+            let routed =
+                request.url.as_ref().map(|url| self.routing.resolve(self.hierarchies, &format!("{path}.url"), url));
+            let (route, servers) = routed.transpose()?.unzip();
+            let servers = servers.unwrap_or_default();
+            let context = Context {
+                servers: &servers,
+                depth: 1,
+                delay_part: PartId::DELAY,
+                is_contended: false,
+                max_times: 1.0,
+                mean_times: 1.0,
+            };
+            let (start, has_steps) = (self.here(), request.service.is_some() || request.steps.is_some());
+            let (service, split, steps) = (request.service.as_ref(), request.split.as_ref(), request.steps.as_deref());
+            if has_steps {
+                self.body(&path, Body { service, split, steps }, context)?;
+            }
+            self.push(Instruction::End);
+            let mut replay = Program::REPLAY;
+            if let Some(split) = split {
+                replay = self.here();
+                self.split(&path, split, Amount { time: None, salt: 0, share: 1.0 }, context)?;
+                self.push(Instruction::End);
+            }
+            entries.push(Entry { start, replay, route, has_steps, mean_time: self.mean_time });
+        }
+        Ok(entries)
+    }
+
+    fn here(&self) -> Address {
+        self.program.instructions.next_id()
+    }
+
+    fn push(&mut self, instruction: Instruction) -> Address {
+        self.program.instructions.push(instruction)
+    }
+
+    /// From the step's place in its request, so that other request types cannot change its draws.
+    fn salt(&self, path: &str, purpose: &str) -> u64 {
+        hash(format!("{}.{purpose}", &path[self.prefix_length..]).as_bytes())
+    }
+
+    fn body(&mut self, path: &str, body: Body, context: Context) -> Result<(), Fault> {
+        match body {
+            Body { service: Some(_), steps: Some(_), .. } => Err(Fault::new(
+                format!("{path}.service"),
+                "service stands for a list of steps, and there is one already",
+                "move it into steps, as { delay = … }",
+            )),
+            Body { service: Some(time), split, .. } => {
+                let whole = self.whole(&format!("{path}.steps.0"), time);
+                self.split(path, split.unwrap_or(&Split::new()), whole, context)
+            }
+            Body { split: Some(_), .. } => Err(Fault::new(
+                format!("{path}.split"),
+                "split divides a service time, and there is none",
+                "write service in place of steps, or remove split",
+            )),
+            Body { steps, .. } => {
+                let mut steps = steps.unwrap_or_default().iter().enumerate();
+                steps.try_for_each(|(index, step)| self.step(&format!("{path}.steps.{index}"), step, context))
+            }
+        }
+    }
+
+    fn whole<'t>(&self, path: &str, time: &'t Distribution) -> Amount<'t> {
+        Amount { time: Some(time), salt: self.salt(path, "time"), share: 1.0 }
+    }
+
+    /// First the CPU, then each pool by name, and last the rest as a delay.
+    fn split(&mut self, path: &str, split: &Split, whole: Amount, context: Context) -> Result<(), Fault> {
+        let total: f64 = split.values().map(|share| share.0).sum();
+        if total > MAX_SPLIT + ROUNDING {
+            let cause = format!("the shares add up to {:.0}%, which is well over the whole time", 100.0 * total);
+            return Err(Fault::new(format!("{path}.split"), cause, "lower them to 100% in all, or lengthen service"));
+        }
+        if let Some(share) = split.get(CPU).filter(|share| share.0 > 0.0) {
+            self.usage.split_cpus.extend(context.servers);
+            self.cpu(&format!("{path}.split.{CPU}"), Amount { share: share.0, ..whole }, context)?;
+        }
+        for (name, share) in split.iter().filter(|(name, _)| *name != CPU) {
+            let at = format!("{path}.split.{name}");
+            let known = self.spec.pools.keys().map(String::as_str).chain([CPU]);
+            let pool = self.pool_named(name).ok_or_else(|| Fault::unknown(&at, "pool", name, known))?;
+            if share.0 > 0.0 {
+                let inner = self.acquire(&at, (name, pool), context)?;
+                self.work(Amount { share: share.0, ..whole }, inner.delay(), inner);
+                self.push(Instruction::Release);
+            }
+        }
+        if total < 1.0 - ROUNDING {
+            self.work(Amount { share: 1.0 - total, ..whole }, context.delay(), context);
+        }
+        Ok(())
+    }
+
+    fn work(&mut self, Amount { time, salt, share }: Amount, uses: Uses, context: Context) {
+        let factor = share * self.spec.run.demand();
+        self.mean_time += context.mean_times * factor * time.map_or(0.0, |time| time.mean().nanos());
+        self.push(match (time.cloned(), uses) {
+            (Some(time), Uses::Nothing(part)) if factor == 1.0 => Instruction::Delay { time, salt, part },
+            (time, _) => Instruction::Work(Box::new(Work { time, salt, factor, uses })),
+        });
+    }
+
+    fn cpu(&mut self, at: &str, amount: Amount, context: Context) -> Result<(), Fault> {
+        if context.servers.is_empty() {
+            return Err(outside_servers(at, "CPU", ""));
+        }
+        self.usage.cpus.extend(context.servers);
+        self.work(amount, Uses::Cpu, context);
+        Ok(())
+    }
+
+    fn pool_named(&self, name: &str) -> Option<PoolId> {
+        if let Some(Named::Pool(pool)) = self.fleet.find(name) { Some(pool) } else { None }
+    }
+
+    /// Takes a slot, and returns the context of the steps that hold it.
+    fn acquire<'c>(
+        &mut self,
+        at: &str,
+        (name, pool): (&str, PoolId),
+        context: Context<'c>,
+    ) -> Result<Context<'c>, Fault> {
+        let written = &self.spec.pools[name];
+        if context.servers.is_empty() && written.scope == Scope::Instance {
+            return Err(outside_servers(at, "pool of its own", r#", or give the pool scope = "global""#));
+        }
+        self.usage.pools[pool].extend(context.servers);
+        self.usage.is_pool_used[pool] = true;
+        self.push(Instruction::Acquire { pool });
+        let is_contended = context.is_contended || Contention::of(written).is_some();
+        Ok(Context { delay_part: self.limits.part(Activity::Delay, name.into()), is_contended, ..context })
+    }
+
+    /// Wraps a step's action in its `repeat` and, inside that, its `probability`.
+    fn step(&mut self, path: &str, step: &Step, mut context: Context) -> Result<(), Fault> {
+        check_keys(path, step)?;
+        if context.depth > MAX_DEPTH {
+            let cause = format!("steps are nested past the limit of {MAX_DEPTH} deep");
+            return Err(Fault::new(path, cause, "merge the innermost ones"));
+        }
+        let times = step.repeat.map_or(1, |count| count.0);
+        let probability = if times == 0 { 0.0 } else { step.probability.map_or(1.0, |share| share.0) };
+        context.mean_times *= f64::from(times) * probability;
+        context.max_times *= f64::from(times.max(1)) * step.retry.map_or(1.0, |retry| retry.attempts.0.into());
+        self.max_steps += context.max_times;
+        if self.max_steps > MAX_STEPS {
+            let cause = "with every repeat and retry, one request passes the limit of 10 million steps";
+            return Err(Fault::new(path, cause, "lower repeat or attempts"));
+        }
+        let from = (times > 1).then(|| self.push(Instruction::Repeat { times }).next());
+        let maybe = (probability < 1.0).then(|| self.push(Instruction::End));
+        self.action(path, step, context)?;
+        if let Some(at) = maybe {
+            let (salt, otherwise) = (self.salt(path, "probability"), self.here());
+            self.program.instructions[at] = Instruction::Maybe { probability, salt, otherwise };
+        }
+        if let Some(from) = from {
+            self.push(Instruction::Again { from });
+        }
+        Ok(())
+    }
+
+    fn action(&mut self, path: &str, step: &Step, context: Context) -> Result<(), Fault> {
+        let inner = Context { depth: context.depth + 1, ..context };
+        let body = Body { service: step.service.as_ref(), split: step.split.as_ref(), steps: step.steps.as_deref() };
+        if let Some(time) = &step.delay {
+            self.work(self.whole(path, time), context.delay(), context);
+        } else if let Some(time) = &step.cpu {
+            self.cpu(&format!("{path}.cpu"), self.whole(path, time), context)?;
+        } else if let Some(name) = &step.pool {
+            let at = format!("{path}.pool");
+            let pool =
+                self.pool_named(name).ok_or_else(|| Fault::unknown(&at, "pool", name, self.spec.pools.keys()))?;
+            let inner = self.acquire(&at, (name, pool), inner)?;
+            self.body(path, body, inner)?;
+            self.push(Instruction::Release);
+        } else {
+            let (target, servers) = match (&step.call, &step.url) {
+                (Some(bean), _) => self.finder.find(path, bean, step.server.as_deref(), &mut self.program.choices)?,
+                (None, url) => {
+                    let url = url.as_deref().unwrap_or("");
+                    let (route, servers) = self.routing.resolve(self.hierarchies, &format!("{path}.url"), url)?;
+                    (Target::Route(route), servers)
+                }
+            };
+            let policy = CallPolicy {
+                timeout: self.program.timeouts.add(path, step.timeout, Covers::Attempt)?,
+                retry: step.retry,
+            };
+            let at = self.push(Instruction::End);
+            let callee = Context { servers: &servers, delay_part: PartId::DELAY, is_contended: false, ..inner };
+            self.body(path, body, callee)?;
+            self.push(Instruction::End);
+            let call = Call { target, policy, salt: self.salt(path, "call"), next: self.here() };
+            self.program.instructions[at] = Instruction::Call(Box::new(call));
+        }
+        Ok(())
+    }
+}
+
+fn outside_servers(at: &str, what: &str, more_to_try: &str) -> Fault {
+    let fix = format!("give the request a url, or move this step into a call{more_to_try}");
+    Fault::new(at, format!("this step runs on no server, so it has no {what}"), fix)
+}
+
+/// A step has one action, and only the keys that go with it.
+fn check_keys(path: &str, step: &Step) -> Result<(), Fault> {
+    let actions = [
+        ("delay", step.delay.is_some()),
+        ("cpu", step.cpu.is_some()),
+        ("call", step.call.is_some()),
+        ("url", step.url.is_some()),
+        ("pool", step.pool.is_some()),
+    ];
+    let action = keys::one_of(path, "a step", &actions)?;
+    let holders: &[&str] = &["call", "url", "pool"];
+    keys::check_companions(
+        path,
+        action,
+        &[
+            ("service", step.service.is_some(), holders),
+            ("split", step.split.is_some(), holders),
+            ("steps", step.steps.is_some(), holders),
+            ("server", step.server.is_some(), &["call"]),
+            ("timeout", step.timeout.is_some(), &["call", "url"]),
+            ("retry", step.retry.is_some(), &["call", "url"]),
+        ],
+    )
+}

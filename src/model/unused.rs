@@ -1,0 +1,32 @@
+//! Warnings about cores and pools that are in the scenario, but can never hold a request up.
+
+use super::{Fleet, limits::Usage};
+use crate::{
+    scenario::Spec,
+    text::list,
+    warning::{Code, Warning},
+};
+
+pub(super) fn warnings(spec: &Spec, fleet: &Fleet, usage: &Usage) -> impl Iterator<Item = Warning> {
+    let servers = || fleet.servers.with_ids();
+    let cores = servers().filter(|(id, server)| server.cores.is_some() && !usage.cpus.contains(id));
+    let pools = spec.pools.keys().zip(&usage.is_pool_used).filter(|(_, is_used)| !**is_used);
+    let unused: Vec<String> = (cores.map(|(_, server)| format!("servers.{}.cores", server.name)))
+        .chain(pools.map(|(name, _)| format!("pools.{name}")))
+        .collect();
+    let message = format!(
+        "No step uses {}, so the real server can reach a limit there that this model never does. Give the requests a \
+         split or steps that use it, or remove it.",
+        list(&unused, 6)
+    );
+    // A file of limits alone is still waiting for its requests.
+    let unused = (!unused.is_empty() && !spec.requests.is_empty()).then(|| Warning::new(Code::UnusedResource, message));
+
+    let unlimited = servers().filter(|(id, server)| server.cores.is_none() && usage.split_cpus.contains(id));
+    let unlimited: Vec<&String> = unlimited.map(|(_, server)| &server.name).collect();
+    let message = format!(
+        "A split uses CPU on {}, where cores is not set, so the CPU never runs out. Add cores to the server.",
+        list(&unlimited, 6)
+    );
+    unused.into_iter().chain((!unlimited.is_empty()).then(|| Warning::new(Code::NoCores, message)))
+}
