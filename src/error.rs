@@ -33,6 +33,7 @@ struct Details {
 pub(crate) enum Remedy {
     RaiseMaxInFlight,
     FitTraffic,
+    GiveLogs,
     ShardTheSweep,
     CompareSharing,
     ExportToCosminexus,

@@ -59,5 +59,5 @@ pub use cli::main as command_line;
 /// One version gives the same result for the same scenario, on any number of threads.
 pub fn run(scenario: &Scenario) -> Result<Summary, Error> {
     study::check_questions(scenario)?;
-    study::Runner::new(study::DEFAULT_MAX_IN_FLIGHT, &()).summarize(&study::runnable(scenario)?)
+    study::summarize(&study::Runner::new(study::DEFAULT_MAX_IN_FLIGHT, &()), scenario)
 }

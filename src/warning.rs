@@ -21,6 +21,13 @@ impl Warning {
         self.code == code.name()
     }
 
+    /// As a scenario records it.
+    pub(crate) fn to_table(&self) -> toml::Table {
+        toml::Table::from_iter(
+            [("code", &self.code), ("message", &self.message)].map(|(key, text)| (key.into(), text.as_str().into())),
+        )
+    }
+
     /// The same warning, with words in front that say which result it is about.
     pub(crate) fn in_context(&self, context: &str) -> Self {
         Self { code: self.code.clone(), message: format!("{context}: {}", self.message) }
@@ -84,7 +91,15 @@ codes! {
     FixedByVariant = "fixed_by_variant",
     SearchStopped = "search_stopped",
 
+    // The scenario against its measurements.
+    Extrapolated = "extrapolated",
+    ModelDiffers = "model_differs",
+    UncheckedMeasurement = "unchecked_measurement",
+    Unidentified = "unidentified",
+    PoorFit = "poor_fit",
+
     // Fitting a log.
+    BusyExceedsTime = "busy_exceeds_time",
     SaturatedLog = "saturated_log",
     IncludesWaiting = "includes_waiting",
     MissingLogs = "missing_logs",
@@ -118,6 +133,7 @@ mod tests {
         let manual = [
             include_str!("../docs/model.md"),
             include_str!("../docs/logs.md"),
+            include_str!("../docs/measurements.md"),
             include_str!("../docs/configuration.md"),
         ];
         for name in Code::ALL.iter().map(|code| format!("`{}`", code.name())) {

@@ -4,14 +4,14 @@ use super::{
     Reply, console,
     files::{Draft, keep_apart},
     folder::Folder,
+    logs::LogOptions,
     manifest::Kind,
     output::{SUMMARY, stem},
-    wording,
 };
 use crate::{
     error::{Error, Result},
-    fit::{Base, Fit, Options},
-    logs::{Bound, Format, LogFile, Period, Reader},
+    fit::{Base, Fit},
+    logs::{Format, LogFile},
     report::shell_word,
     study::to_json,
 };
@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   threadsim fit access.log* --format tomcat10 --threads 200 --out site.toml
+  threadsim fit access.log --format tomcat10 --base limits.toml --busy cpu=0.21 --busy db=1.09 --out site.toml
   threadsim fit access.log --format httpd --pattern '%h %t "%r" %>s %D' --base limits.toml --out site.toml"#)]
 pub(super) struct Args {
     /// The logs, plain or gzipped, in any order
@@ -29,24 +30,11 @@ pub(super) struct Args {
     /// What wrote them
     #[arg(long, ignore_case = true)]
     format: Format,
-    /// The server's own log pattern [default: common or combined, with the duration last]
-    #[arg(long, allow_hyphen_values = true)]
-    pattern: Option<String>,
+    #[command(flatten)]
+    reading: LogOptions,
     /// Add the traffic to this scenario, such as one from `import`
     #[arg(long, value_name = "FILE")]
     base: Option<PathBuf>,
-    /// The thread limit while the log was written, over all instances in it
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    threads: Option<u32>,
-    /// Use the lines from this time on: 2026-04-03T09:30 on the log's clock, or with an offset
-    #[arg(long, value_name = "TIME")]
-    from: Option<Bound>,
-    /// Use the lines before this time
-    #[arg(long, value_name = "TIME")]
-    to: Option<Bound>,
-    /// The most request types; rarer URLs are pooled
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=200))]
-    types: u16,
     /// Also write the arrivals as a trace for replay
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -68,13 +56,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Reply> {
-    let options = Options {
-        reader: Reader::new(args.format, args.pattern.as_deref(), wording::LOG_OPTIONS)?,
-        period: Period { from: args.from, to: args.to },
-        threads: args.threads,
-        max_types: args.types.into(),
-        wants_trace: args.trace.is_some(),
-    };
+    let options = args.reading.for_format(args.format, args.trace.is_some())?;
     let logs = args.logs.iter().map(|path| LogFile::find(path)).collect::<Result<_>>()?;
     let base = args.base.as_deref().map(Base::load).transpose()?.unwrap_or_default();
     keep_apart(&args.logs, &[Some(&args.out), args.trace.as_ref()].into_iter().flatten().collect::<Vec<_>>())?;
@@ -87,7 +69,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     folder.expect(SUMMARY)?;
 
     let mut fit = Fit::of(logs, &options, &base)?;
-    let scenario = fit.scenario(&base, args.threads, &args.out);
+    let scenario = fit.scenario(&base, &args.out)?;
     let overview = fit.overview();
     let json = to_json(&overview);
     folder.add(SUMMARY, &json)?;
@@ -112,6 +94,16 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
         ));
     }
     let questions: String = fit.questions(&base).iter().map(|value| format!(" --set {}", shell_word(value))).collect();
+    if fit.has_several_levels() {
+        console::note(&format!(
+            "To find where the server saturates from these levels of load: threadsim calibrate {out}"
+        ));
+    } else if options.busy.is_empty() {
+        console::note(
+            "One level of load cannot show where the server saturates. To go beyond it, give the base its cores and pools, \
+             and add --busy cpu=CORES --busy POOL=SLOTS.",
+        );
+    }
     console::note(&format!("Next, with a target of your own: threadsim size {out}{questions}"));
     Ok(Reply::Done)
 }

@@ -1,5 +1,6 @@
 //! The command line: the only place that prints or exits.
 
+mod calibrate;
 mod check;
 mod compare;
 mod completions;
@@ -12,6 +13,7 @@ mod headroom;
 mod import;
 mod init;
 mod journal;
+mod logs;
 mod manifest;
 mod merge;
 mod options;
@@ -50,6 +52,7 @@ enum Command {
     Schema(schema::Args),
     Completions(completions::Args),
     Fit(fit::Args),
+    Calibrate(calibrate::Args),
     Import(import::Args),
     Export(export::Args),
 }
@@ -75,6 +78,7 @@ impl Command {
             Self::Schema(args) => schema::execute(args),
             Self::Completions(args) => completions::execute(args),
             Self::Fit(args) => fit::execute(args),
+            Self::Calibrate(args) => calibrate::execute(args),
             Self::Import(args) => import::execute(args),
             Self::Export(args) => export::execute(args),
         }

@@ -23,7 +23,10 @@ pub(super) struct ScenarioOptions {
 
 impl ScenarioOptions {
     pub fn load(&self) -> Result<Scenario> {
-        let mut scenario = Scenario::load(&self.file)?;
+        self.apply(Scenario::load(&self.file)?)
+    }
+
+    pub fn apply(&self, mut scenario: Scenario) -> Result<Scenario> {
         if let Some(name) = &self.variant {
             scenario.apply_variant(name)?;
         }

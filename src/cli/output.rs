@@ -48,8 +48,13 @@ pub(super) fn scenario_files(file: &Path, scenario: &Scenario) -> Vec<PathBuf> {
 
 /// The scenario with its overrides, once the keys of all its tables are known to be right.
 pub(super) fn load(options: &StudyOptions) -> Result<Scenario> {
+    prepare(options, Scenario::load(&options.scenario.file)?)
+}
+
+/// The same, for a file that has been read.
+pub(super) fn prepare(options: &StudyOptions, scenario: Scenario) -> Result<Scenario> {
     options.output.start_workers()?;
-    let scenario = options.scenario.load()?;
+    let scenario = options.scenario.apply(scenario)?;
     study::check_questions(&scenario)?;
     Ok(scenario)
 }
@@ -57,8 +62,19 @@ pub(super) fn load(options: &StudyOptions) -> Result<Scenario> {
 impl<'a> StudyOutput<'a> {
     /// `command` is the subcommand, with any flags that change its result.
     pub fn open(options: &'a StudyOptions, scenario: Scenario, command: &str, bar: Bar) -> Result<Self> {
+        Self::open_with(options, scenario, &[], command, bar)
+    }
+
+    /// The same, for a command that also reads `logs`.
+    pub fn open_with(
+        options: &'a StudyOptions,
+        scenario: Scenario,
+        logs: &[PathBuf],
+        command: &str,
+        bar: Bar,
+    ) -> Result<Self> {
         let file = &options.scenario.file;
-        let inputs = scenario_files(file, &scenario);
+        let inputs = [&scenario_files(file, &scenario), logs].concat();
         Self::open_for(&options.output, options.max_in_flight, scenario, inputs, &stem(file), command, bar)
     }
 

@@ -12,6 +12,7 @@ use crate::{
     measure::Verdict,
     report::Answer,
     study::{self, require_slos},
+    warning::Code,
 };
 use std::path::PathBuf;
 
@@ -24,7 +25,7 @@ pub(super) struct Args {
     /// Write one CSV row for each counted request
     #[arg(long, value_name = "FILE")]
     requests: Option<PathBuf>,
-    /// Exit with status 1 unless every SLO is met
+    /// Exit with status 1 unless every SLO is met, within what the measurements support
     #[arg(long)]
     strict: bool,
 }
@@ -41,12 +42,18 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
         Some(path) => {
             output.keep_clear_of(path)?;
             let mut file = RequestsFile::create(path)?;
-            let run = output.runner().run(&model, Some(&mut |replication, row| file.write(replication, row)))?;
+            let run = study::run(
+                &output.runner(),
+                &output.scenario,
+                &model,
+                Some(&mut |replication, row| file.write(replication, row)),
+            )?;
             file.finish()?;
             run
         }
-        None => output.runner().run(&model, None)?,
+        None => study::run(&output.runner(), &output.scenario, &model, None)?,
     };
     output.deliver(Answer::Run(&run), &run.summary, &run.summary.warnings)?;
-    Ok(if args.strict && run.summary.verdict() != Some(Verdict::Met) { Reply::No } else { Reply::Done })
+    let passes = run.summary.verdict() == Some(Verdict::Met) && !run.summary.has_warning(Code::Extrapolated);
+    Ok(if args.strict && !passes { Reply::No } else { Reply::Done })
 }

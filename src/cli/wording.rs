@@ -14,6 +14,7 @@ pub(super) const LOG_OPTIONS: logs::OptionNames = logs::OptionNames {
     to: "--to",
     threads: "--threads",
     trace: "--trace",
+    busy: "--busy",
 };
 
 pub(super) const IMPORT_OPTIONS: import::OptionNames = import::OptionNames {
@@ -28,6 +29,7 @@ pub(super) fn remedy(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::RaiseMaxInFlight => "; --max-in-flight raises the limit",
         Remedy::FitTraffic => ", or let `threadsim fit --base` add it from an access log",
+        Remedy::GiveLogs => ", or name access logs after the scenario, with --format",
         Remedy::ShardTheSweep => "; a sweep can use --shard",
         Remedy::CompareSharing => "; or pass --sharing",
         Remedy::ExportToCosminexus => ", or use --to cosminexus for schedule queues",

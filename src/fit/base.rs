@@ -14,7 +14,7 @@ use crate::{
 };
 use std::path::{Path, PathBuf};
 
-/// The name of the fitted traffic. A later fit replaces it.
+/// The name of the fitted traffic and measurements. A later fit replaces them.
 pub(super) const TRAFFIC: &str = "logged";
 
 #[derive(Default)]
@@ -27,10 +27,14 @@ pub(crate) struct Base {
 
 impl Base {
     pub fn load(path: &Path) -> Result<Self> {
-        let scenario = Scenario::load(path)?;
-        let site = Site::of(&Model::build(&scenario)?);
+        Self::of(&Scenario::load(path)?, path)
+    }
+
+    /// `path` is the scenario's file.
+    pub fn of(scenario: &Scenario, path: &Path) -> Result<Self> {
+        let site = Site::of(&Model::build(scenario)?);
         let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
-        let document = Document::of(&scenario).map_err(|why| Error::unreadable(path, why))?;
+        let document = Document::of(scenario).map_err(|why| Error::unreadable(path, why))?;
         Ok(Self { document, folder: absolute_folder(path), spec, site })
     }
 
@@ -57,6 +61,17 @@ impl Base {
             document.remove(&TablePath::new(["requests"]), name);
         }
         document.remove(&TablePath::new(["traffic"]), TRAFFIC);
+        let is_fitted = |name: &&String| match name.strip_prefix(TRAFFIC) {
+            Some(rest) => rest.is_empty() || rest.strip_prefix('_').is_some_and(|it| it.parse::<u32>().is_ok()),
+            None => false,
+        };
+        for name in self.spec.measurements.keys().filter(is_fitted) {
+            document.remove(&TablePath::new(["measurements"]), name);
+        }
+        // These are findings about the service times that are being replaced.
+        for key in ["capacity_known", "warnings"] {
+            document.remove(&TablePath::new(["calibrate"]), key);
+        }
 
         let others: Vec<&String> = self.spec.traffic.keys().filter(|name| *name != TRAFFIC).collect();
         for &name in

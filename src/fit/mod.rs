@@ -2,6 +2,9 @@
 
 mod arrivals;
 mod base;
+mod busy;
+mod levels;
+mod measurements;
 mod occupancy;
 mod overview;
 mod replay;
@@ -18,10 +21,13 @@ pub(crate) use base::Base;
 use crate::{
     error::{Error, Result},
     logs::{Format, LogFile, OptionNames, Period, Reader, SECOND},
+    model::Resource,
     text::free_name,
+    units::Busy,
     warning::Warning,
 };
 use arrivals::{Arrivals, Counts};
+use levels::{Level, Sorter};
 use occupancy::Occupancy;
 use service::{Durations, Quantiles};
 use site::Spot;
@@ -35,6 +41,8 @@ pub(crate) struct Options {
     pub period: Period,
     /// The limit of the server that wrote the log.
     pub threads: Option<u32>,
+    /// The mean cores and slots in use on an instance over the whole log, by the names that a measurement gives them.
+    pub busy: Vec<(String, Busy)>,
     pub max_types: usize,
     pub wants_trace: bool,
 }
@@ -50,6 +58,12 @@ pub(crate) struct Fit {
     arrivals: Arrivals,
     in_progress: Occupancy,
     rows: Vec<replay::Row>,
+    /// The lowest first.
+    levels: Vec<Level>,
+    /// The seconds that the files cover, without the gaps between runs.
+    covered_s: f64,
+    threads: Option<u32>,
+    busy: Vec<(Resource, Busy)>,
     pub warnings: Vec<Warning>,
 }
 
@@ -60,6 +74,8 @@ struct RequestType {
     spot: Spot,
     count: u64,
     durations: Durations,
+    /// Those of the quiet levels, to which `service` is fitted.
+    quiet: Durations,
     service: Quantiles,
 }
 
@@ -67,6 +83,8 @@ struct RequestType {
 struct Tallies {
     census: Census,
     counts: Counts,
+    /// The same for each run of files.
+    runs: Vec<Counts>,
     in_progress: Occupancy,
     by_limit: Vec<Occupancy>,
     rows: Vec<replay::Row>,
@@ -74,14 +92,17 @@ struct Tallies {
 
 impl Fit {
     pub fn of(files: Vec<LogFile>, options: &Options, base: &Base) -> Result<Self> {
+        let busy = busy::resolve(options, &base.spec)?;
         let survey = Survey::take(files, options)?;
         if options.wants_trace && survey.used() > replay::MAX_ROWS {
             let cause = format!("{} requests are over the limit of 10 million for a trace", survey.used());
             let OptionNames { from, to, .. } = options.reader.names;
             return Err(Error::input(cause).fix(format!("pick a shorter period with {from} and {to}")));
         }
-        let Tallies { census, mut counts, in_progress, by_limit, mut rows } = Tallies::take(&survey, options, base)?;
-        counts.round_ends();
+        let Tallies { census, mut counts, mut runs, in_progress, by_limit, mut rows } =
+            Tallies::take(&survey, options, base)?;
+        runs.iter_mut().chain([&mut counts]).for_each(Counts::round_ends);
+        let covered_s = runs.iter().map(|run| (run.period.end - run.period.start) as f64).sum::<f64>() / SECOND as f64;
 
         let (pools, mut all_durations) = (census.types(), Durations::default());
         pools.iter().for_each(|(_, tally)| all_durations.merge(&tally.durations));
@@ -94,16 +115,25 @@ impl Fit {
             let name = free_name(&template::name_for(&url), |name| {
                 base.keeps_request(name) || types.iter().any(|kind| kind.name == name)
             });
+            let (quiet, service) = Default::default();
+            let (spot, count, durations) = (stem.spot, tally.count, tally.durations);
+            types.push(RequestType { name, url, spot, count, durations, quiet, service });
+        }
+        let sorter = Sorter { site: &base.site, census: &census, type_of_tally: &type_of_tally, types: types.len() };
+        let levels = match levels::find(&runs) {
+            Some(spans) => levels::read(&survey, options, &spans, &sorter)?,
+            None => {
+                let types = types.iter().map(|kind| (kind.count, kind.durations.clone())).collect();
+                vec![Level { seconds: covered_s, failed: survey.rejected + survey.cut_short, types }]
+            }
+        };
+        for (quiet, kind) in levels::quiet_durations(&levels, types.len()).into_iter().zip(&mut types) {
             // A type that was only ever rejected is taken to work like the rest.
-            let durations = if tally.durations.count > 0 { tally.durations } else { all_durations.clone() };
-            types.push(RequestType {
-                name,
-                url,
-                spot: stem.spot,
-                count: tally.count,
-                service: durations.fitted(),
-                durations,
-            });
+            if kind.durations.count == 0 {
+                kind.durations = all_durations.clone();
+            }
+            kind.quiet = if quiet.count > 0 { quiet } else { kind.durations.clone() };
+            kind.service = kind.quiet.fitted();
         }
         let arrivals = counts.fit();
         rows.iter_mut().for_each(|row| row.kind = type_of_tally[row.kind as usize]);
@@ -120,6 +150,10 @@ impl Fit {
             arrivals,
             in_progress,
             rows,
+            levels,
+            covered_s,
+            threads: options.threads,
+            busy,
             warnings: Vec::new(),
         };
         fit.warnings = fit.warnings(options, &base.site, &by_limit);
@@ -128,6 +162,10 @@ impl Fit {
 
     pub fn write_trace(&self, out: impl io::Write) -> io::Result<()> {
         replay::write(&self.rows, &self.types.iter().map(|kind| kind.name.as_str()).collect::<Vec<_>>(), out)
+    }
+
+    pub fn has_several_levels(&self) -> bool {
+        self.levels.len() > 1
     }
 
     fn seconds(&self) -> i64 {
@@ -142,33 +180,35 @@ impl Fit {
 impl Tallies {
     fn take(survey: &Survey, options: &Options, base: &Base) -> Result<Self> {
         let occupancy = || Occupancy::new(survey.period.clone());
+        let runs = survey.runs();
         let mut tallies = Self {
             census: Census::new(&survey.sketch, options.max_types),
             counts: Counts::new(survey.period.clone(), survey.used()),
+            runs: runs.iter().map(|run| Counts::new(run.period.clone(), run.used)).collect(),
             in_progress: occupancy(),
             by_limit: base.site.limits.iter().map(|_| occupancy()).collect(),
             rows: Vec::with_capacity(if options.wants_trace { survey.used() as usize } else { 0 }),
         };
         let mut templater = Templater::default();
-        for surveyed in &survey.files {
-            let account = surveyed.file.read(&options.reader, options.period, |entry| {
-                templater.read(entry.target);
-                let (spot, arrival, service) = (base.site.spot(&templater.path), entry.arrival(), entry.service());
-                let tally = tallies.census.add(&templater.template, spot, service);
-                tallies.counts.add(arrival);
-                if let Some(service) = service {
-                    tallies.in_progress.add(arrival, service);
-                    base.site.limits_of(spot).iter().for_each(|&limit| tallies.by_limit[limit].add(arrival, service));
-                }
-                if options.wants_trace {
-                    tallies.rows.push(replay::Row::new(entry, tally));
-                }
-            })?;
-            if account.used != surveyed.account.used {
-                return Err(Error::input(format!("{} changed while it was read", surveyed.file.name()))
-                    .fix("run again, or give a copy"));
+        survey.read_again(options, |file, entry| {
+            templater.read(entry.target);
+            let (spot, arrival, service) = (base.site.spot(&templater.path), entry.arrival(), entry.service());
+            let tally = tallies.census.add(&templater.template, spot, service);
+            tallies.counts.add(arrival);
+            // A file that was empty and has changed since is in no run. It is refused once it has been read.
+            tallies
+                .runs
+                .get_mut(runs.partition_point(|run| run.files.end <= file))
+                .into_iter()
+                .for_each(|it| it.add(arrival));
+            if let Some(service) = service {
+                tallies.in_progress.add(arrival, service);
+                base.site.limits_of(spot).iter().for_each(|&limit| tallies.by_limit[limit].add(arrival, service));
             }
-        }
+            if options.wants_trace {
+                tallies.rows.push(replay::Row::new(entry, tally));
+            }
+        })?;
         Ok(tallies)
     }
 }

@@ -34,7 +34,15 @@ pub(crate) struct Overview<'a> {
     peak_concurrency: f64,
     total: Figures,
     requests: IndexMap<&'a str, TypeOverview<'a>>,
+    levels: Vec<LevelOverview>,
     warnings: &'a [Warning],
+}
+
+#[derive(Serialize)]
+struct LevelOverview {
+    rate_per_s: f64,
+    #[serde(flatten)]
+    figures: Figures,
 }
 
 #[derive(Serialize)]
@@ -84,6 +92,14 @@ impl Fit {
             peak_concurrency: self.in_progress.peak().0,
             total: Figures::of(survey.used(), &self.all_durations),
             requests: types.collect(),
+            levels: self
+                .levels
+                .iter()
+                .map(|it| LevelOverview {
+                    rate_per_s: it.per_second(),
+                    figures: Figures::of(it.count(), &it.durations()),
+                })
+                .collect(),
             warnings: &self.warnings,
         }
     }
@@ -95,15 +111,16 @@ impl Fit {
         heaviest.order_by_key(|kind| std::cmp::Reverse(kind.durations.sum));
         for kind in heaviest.into_iter().take(MAX_PLOTS) {
             // Up to the share at which the slowest request stands.
-            let nines = (2.0 * kind.durations.count as f64).log10().max(1.0);
+            let nines = (2.0 * kind.quiet.count as f64).log10().max(1.0);
             let shares = || (0..=200).map(|step| 1.0 - 10_f64.powf(-nines * f64::from(step) / 200.0));
             let curve = |name, quantiles: &super::Quantiles| {
                 Series::plain(name, shares().map(|share| (share, quantiles.at(share) / 1e3)))
             };
+            let logged = if kind.quiet.count < kind.durations.count { "logged while quiet" } else { "logged" };
             let lines = Lines {
                 x: Axis::new("Percentile", Scale::Percentile),
                 y: Axis::new("Service time (ms)", Scale::Linear),
-                series: vec![curve("logged", &kind.durations.observed()), curve("fitted", &kind.service)],
+                series: vec![curve(logged, &kind.quiet.observed()), curve("fitted", &kind.service)],
                 ..Lines::default()
             };
             let chart = Chart { title: format!("Service time of {}", kind.name), body: Body::Lines(lines) };
@@ -152,7 +169,7 @@ impl Overview<'_> {
             format!("{mean} requests a second on average, and {peak} at the peak; cv {:.2}", self.cv),
             format!("{:.1} requests in progress at the busiest time", self.peak_concurrency),
         ];
-        let row = |name: &str, url: &str, figures: &Figures| {
+        let row = |name: &str, url: &str, figures: &Figures| -> (Vec<String>, Vec<String>) {
             let share = format!("{:.1}%", 100.0 * figures.count as f64 / self.used as f64);
             let times = [figures.mean_ms, figures.p50_ms, figures.p95_ms, figures.p99_ms]
                 .map(|ms| significant(ms, 3).to_string());
@@ -166,6 +183,12 @@ impl Overview<'_> {
         let head = ["Request", "URL", "Count", "Share", "Mean ms", "p50 ms", "p95 ms", "p99 ms"];
         let plural = if self.requests.len() == 1 { "" } else { "s" };
         let headline = format!("Fitted {} request type{plural} at {mean}/s.", self.requests.len());
-        Listing::new(headline).list("The log", facts).table("Logged durations", &head, rows).text()
+        let levels = self
+            .levels
+            .iter()
+            .filter(|_| self.levels.len() > 1)
+            .map(|level| (vec![format!("{}/s", significant(level.rate_per_s, 3))], row("", "", &level.figures).1));
+        let listing = Listing::new(headline).list("The log", facts).table("Logged durations", &head, rows);
+        listing.table("Levels of load", &[&["Rate"], &head[2..]].concat(), levels).text()
     }
 }

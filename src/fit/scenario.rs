@@ -1,7 +1,13 @@
 //! A fit, written as a scenario.
 
-use super::{Base, Fit, RequestType, base::TRAFFIC};
+use super::{
+    Base, Fit, RequestType,
+    base::TRAFFIC,
+    busy::Split,
+    measurements::{Mix, rate},
+};
 use crate::{
+    error::Result,
     scenario::document::{Document, Literal, TablePath},
     text::{free_name, significant},
     units::Span,
@@ -9,8 +15,9 @@ use crate::{
 use std::path::Path;
 
 impl Fit {
-    /// The text of the file `out`. `threads` is the limit for a base that has no Web server.
-    pub fn scenario(&mut self, base: &Base, threads: Option<u32>, out: &Path) -> String {
+    /// The text of the file `out`.
+    pub fn scenario(&mut self, base: &Base, out: &Path) -> Result<String> {
+        let split = self.split(&base.spec)?;
         let names: Vec<&str> = self.types.iter().map(|kind| kind.name.as_str()).collect();
         let mut document = base.make_room(&names, Span::from_seconds(self.seconds() as f64), out, &mut self.warnings);
         let unserved: Vec<&str> =
@@ -19,11 +26,26 @@ impl Fit {
             base.serve_the_rest(&mut document, &unserved, &mut self.warnings);
         }
         if !base.site.has_containers() {
-            self.write_server(&mut document, base, threads);
+            self.write_server(&mut document, base);
         }
         self.write_traffic(&mut document);
-        self.types.iter().for_each(|kind| write_request(&mut document, kind));
-        document.to_string()
+        self.types.iter().for_each(|kind| write_request(&mut document, kind, &split));
+        self.write_measurements(&mut document, base);
+        Ok(document.to_string())
+    }
+
+    fn write_measurements(&self, document: &mut Document, base: &Base) {
+        let types = self.types.iter().map(|kind| Some((kind.name.as_str(), kind.count as f64))).collect();
+        let all = self.measurements(&base.spec, Some(&Mix { traffic: TRAFFIC, types }));
+        let is_alone = all.len() == 1;
+        for (number, keys) in (1..).zip(all) {
+            let name = if is_alone { TRAFFIC.into() } else { format!("{TRAFFIC}_{number}") };
+            let table = document.table(&TablePath::new(["measurements", &name]));
+            if number == 1 {
+                table.comment_above("What the log shows at each level of load. These change no simulation.");
+            }
+            keys.into_iter().for_each(|(key, value)| _ = table.put(key, value));
+        }
     }
 
     /// The overrides, each as `PATH=VALUE`, that let `size` search the first Web server's threads, as far as the base lacks them.
@@ -40,10 +62,10 @@ impl Fit {
         significant(4.0 * self.in_progress.peak().0, 2).clamp(200.0, 1e6) as u32
     }
 
-    fn write_server(&self, document: &mut Document, base: &Base, threads: Option<u32>) {
+    fn write_server(&self, document: &mut Document, base: &Base) {
         let server = document.table(&TablePath::new(["servers", &new_server_name(base)]));
         let assumed = "assumed: enough that nothing waits. Write your own limit.";
-        match threads {
+        match self.threads {
             Some(threads) => server.put("max_threads", i64::from(threads)),
             None => server.put_with_comment("max_threads", i64::from(self.ample_threads()), assumed),
         };
@@ -51,10 +73,6 @@ impl Fit {
 
     fn write_traffic(&self, document: &mut Document) {
         let (survey, per_second) = (&self.survey, self.per_second());
-        let (count, unit) = [(1.0, "s"), (60.0, "min"), (3600.0, "h")]
-            .into_iter()
-            .find(|(seconds, _)| per_second * seconds >= 1.0)
-            .unwrap_or((86_400.0, "d"));
         let source = format!(
             "Fitted to {} requests that {} logged from {} to {}.",
             survey.used(),
@@ -64,7 +82,7 @@ impl Fit {
         );
         let (path, cv) = (TablePath::new(["traffic", TRAFFIC]), (self.arrivals.cv * 100.0).round() / 100.0);
         let traffic = document.table(&path).comment_above(&source);
-        traffic.put_with_comment("rate", format!("{}/{unit}", significant(per_second * count, 4)), "the mean");
+        traffic.put_with_comment("rate", rate(per_second), "the mean");
         traffic.put_with_comment("cv", cv, "of the gaps: 1 is random, and more is bursty");
         if self.arrivals.steps.len() > 1 {
             let points = self.arrivals.steps.iter().map(|step| {
@@ -89,8 +107,8 @@ fn new_server_name(base: &Base) -> String {
     })
 }
 
-fn write_request(document: &mut Document, kind: &RequestType) {
-    let span = |micros: f64| Span::from_nanos(micros * 1e3).min(Span::YEAR);
+fn write_request(document: &mut Document, kind: &RequestType, split: &Split) {
+    let span = |micros: f64| Span::from_nanos((micros * split.stretch).round() * 1e3).min(Span::YEAR);
     let service = match &kind.service.0[..] {
         [(_, shortest), .., (_, longest)] if shortest == longest => span(*longest).into(),
         points => {
@@ -98,7 +116,12 @@ fn write_request(document: &mut Document, kind: &RequestType) {
             Literal::table([("dist", "empirical".into()), ("quantiles", Literal::Rows(5, points.collect()))])
         }
     };
-    let mean = format!("mean {}", span(significant(kind.durations.mean(), 3)));
+    let mean =
+        format!("mean {}", Span::from_nanos(significant(kind.quiet.mean() * split.stretch, 3) * 1e3).min(Span::YEAR));
     let request = document.table(&TablePath::new(["requests", &kind.name]));
     request.comment_beside(&mean).put("url", kind.url.as_str()).put("service", service);
+    let percent = |(name, share): &(String, f64)| (name.clone(), format!("{}%", significant(100.0 * share, 3)).into());
+    if !split.shares.is_empty() {
+        request.put("split", Literal::Table(split.shares.iter().map(percent).collect()));
+    }
 }

@@ -28,6 +28,13 @@ pub(super) struct Surveyed {
     extent: Option<Extent>,
 }
 
+pub(super) struct Run {
+    /// Indexes into `Survey::files`.
+    pub files: Range<usize>,
+    pub period: Range<i64>,
+    pub used: u64,
+}
+
 /// What tells one file's requests from another's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Extent {
@@ -48,6 +55,13 @@ impl Extent {
             last_arrival: arrival,
             durations: entry.duration,
         }
+    }
+
+    /// Of the arrivals, from one whole second to another.
+    fn period(self) -> Range<i64> {
+        // One long request must not stretch the period back to a time that the log does not cover.
+        let start = self.first_arrival.max(self.first_stamp - 60 * SECOND).div_euclid(SECOND) * SECOND;
+        start..(self.last_arrival.clamp(start, self.last_stamp + DAY / 2).div_euclid(SECOND) + 1) * SECOND
     }
 
     fn with(self, other: Self) -> Self {
@@ -134,9 +148,7 @@ impl Survey {
             let fix = format!("give the date too, like {from} {}", self.clock(all.first_stamp));
             return Err(Error::input(format!("{covered}, so a time of day alone names no period")).fix(fix));
         }
-        // One long request must not stretch the period back to a time that the log does not cover.
-        let start = all.first_arrival.max(all.first_stamp - 60 * SECOND).div_euclid(SECOND) * SECOND;
-        Ok(start..(all.last_arrival.clamp(start, all.last_stamp + DAY / 2).div_euclid(SECOND) + 1) * SECOND)
+        Ok(all.period())
     }
 
     fn nothing_found(&self, options: &Options) -> Error {
@@ -156,6 +168,35 @@ impl Survey {
                 Error::input(cause + &reasons.collect::<String>()).fix("give the access log of a period with traffic")
             }
         }
+    }
+
+    /// Visits every request again, with the index of its file.
+    pub fn read_again(&self, options: &Options, mut visit: impl FnMut(usize, &Entry)) -> Result<()> {
+        for (index, Surveyed { file, account, .. }) in self.files.iter().enumerate() {
+            if file.read(&options.reader, options.period, |entry| visit(index, entry))?.used != account.used {
+                let cause = format!("{} changed while it was read", file.name());
+                return Err(Error::input(cause).fix("run again, or give a copy"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The files in runs, such as those of a load test. The files of one run cover some of the same time.
+    pub fn runs(&self) -> Vec<Run> {
+        let mut runs: Vec<(Extent, Run)> = Vec::new();
+        for (index, file) in self.files.iter().enumerate() {
+            let Some(extent) = file.extent else { continue };
+            match runs.last_mut() {
+                // A whole second's stamp can be both the last of one run and the first of the next.
+                Some((known, run)) if extent.first_stamp < known.last_stamp => {
+                    *known = known.with(extent);
+                    (run.files.end, run.period, run.used) = (index + 1, known.period(), run.used + file.account.used);
+                }
+                _ => runs
+                    .push((extent, Run { files: index..index + 1, period: extent.period(), used: file.account.used })),
+            }
+        }
+        runs.into_iter().map(|(_, run)| run).collect()
     }
 
     pub fn used(&self) -> u64 {

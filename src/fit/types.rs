@@ -130,11 +130,21 @@ impl Census {
         Self { may_be_common, total: sketch.total, max_types, by_stem: BTreeMap::new(), tallies: Vec::new() }
     }
 
-    pub fn add(&mut self, template: &[u8], spot: Spot, service: Option<i64>) -> usize {
+    /// The depth, length and hash of the longest stem of `template` that may be common.
+    fn stem_of(&self, template: &[u8]) -> (usize, (usize, u64)) {
         let is_common = |(depth, (_, hash)): &(usize, (usize, u64))| {
             *depth == 0 || cells_of(*hash).all(|cell| self.may_be_common[cell])
         };
-        let (depth, (length, hash)) = stems(template).enumerate().take_while(is_common).last().unwrap_or_default();
+        stems(template).enumerate().take_while(is_common).last().unwrap_or_default()
+    }
+
+    /// What `add` answered for such a request.
+    pub fn find(&self, template: &[u8], spot: Spot) -> Option<usize> {
+        self.by_stem.get(&(self.stem_of(template).1.1, spot)).copied()
+    }
+
+    pub fn add(&mut self, template: &[u8], spot: Spot, service: Option<i64>) -> usize {
+        let (depth, (length, hash)) = self.stem_of(template);
         let index = *self.by_stem.entry((hash, spot)).or_insert_with(|| {
             let tally = Tally { members: vec![self.tallies.len()], ..Tally::default() };
             self.tallies.push((Stem { depth, text: template[..length].into(), spot }, tally));

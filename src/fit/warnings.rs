@@ -121,7 +121,11 @@ impl Fit {
 
     fn about_rejections(&self) -> Option<Warning> {
         let OptionNames { from, to, .. } = self.names;
-        let statuses = if self.format.is_in_front() { "502 or 503" } else { "503" };
+        let statuses = match self.format {
+            Format::Jmeter => "502 or 503, or got no answer",
+            format if format.is_in_front() => "502 or 503",
+            _ => "503",
+        };
         let failures = [
             (self.survey.rejected, format!("have the status {statuses}, and count towards the rate but not the service times")),
             (self.survey.cut_short, "have the status 429, 499 or 504, and count towards the rate and the service times, although they were cut short".into()),
@@ -166,11 +170,13 @@ impl Fit {
     }
 
     fn about_size(&self) -> Option<Warning> {
-        let used = self.survey.used();
+        let (used, quiet) = (self.survey.used(), self.types.iter().map(|kind| kind.quiet.count).sum::<u64>());
+        let (count, which) =
+            if used < 1000 || self.levels.len() < 2 { (used, "were read") } else { (quiet, "came at a quiet time") };
         let message = format!(
-            "Only {used} requests were read, which says little about the slowest 1%. Fit a longer log before sizing for p99."
+            "Only {count} requests {which}, which says little about the slowest 1%. Fit a longer log before sizing for p99."
         );
-        (used < 1000).then(|| Warning::new(Code::FewRequests, message))
+        (count < 1000).then(|| Warning::new(Code::FewRequests, message))
     }
 
     fn about_bursts(&self) -> Option<Warning> {

@@ -137,9 +137,6 @@ impl Results {
         if has_no_data || cell(columns.message).starts_with(b"Number of samples in transaction") {
             return Err(Skip::TransactionTotal.into());
         }
-        if code.starts_with(b"Non HTTP response code") {
-            return Err(Skip::Aborted.into());
-        }
         Ok(Entry {
             stamp: instant.utc,
             grain: instant.grain,
@@ -147,6 +144,8 @@ impl Results {
             duration_grain: MILLISECOND,
             target: if url.starts_with(b"http") || url.starts_with(b"/") { url } else { cell(columns.label) },
             status: leading_digits(code).and_then(|(status, _)| status.try_into().ok()).unwrap_or(0),
+            // A full Tomcat closes the connection, and sends no status.
+            is_rejected: code.starts_with(b"Non HTTP response code"),
             ..Entry::default()
         })
     }

@@ -32,6 +32,7 @@ pub(crate) struct OptionNames {
     pub to: &'static str,
     pub threads: &'static str,
     pub trace: &'static str,
+    pub busy: &'static str,
 }
 
 /// The program that wrote a log, which settles what its stamps and durations mean.

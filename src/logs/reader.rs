@@ -57,7 +57,7 @@ impl Reader {
             Layout::Patterns(patterns) => read_any(patterns, line),
         }?;
         // An application's own 502 comes after its work, but a proxy's in place of it.
-        let is_rejected = entry.status == 503 || entry.status == 502 && self.format.is_in_front();
+        let is_rejected = entry.is_rejected || entry.status == 503 || entry.status == 502 && self.format.is_in_front();
         if entry.status == 101 { Err(Skip::Websocket.into()) } else { Ok(Entry { is_rejected, ..entry }) }
     }
 }

@@ -96,11 +96,6 @@ fn lines_that_are_no_work_are_told_apart() {
         (Format::Httpd, common("OPTIONS * HTTP/1.0", 200), Skip::NotARequest),
         (Format::Httpd, common("GET /live HTTP/1.1", 101), Skip::Websocket),
         (Format::Haproxy, haproxy.into(), Skip::Aborted),
-        (
-            Format::Jmeter,
-            "1775176200000,9,x,Non HTTP response code: java.net.ConnectException,refused".into(),
-            Skip::Aborted,
-        ),
     ] {
         assert_eq!(
             Reader::new(format, None, OptionNames::default()).unwrap().read(line.as_bytes()),

@@ -2,6 +2,7 @@
 
 mod curves;
 mod diagnosis;
+mod extrapolation;
 mod group;
 mod histogram;
 mod interval;
@@ -16,6 +17,7 @@ mod verdict;
 
 pub(crate) use crate::model::{Activity, Metric};
 pub(crate) use curves::*;
+pub(crate) use histogram::Histogram;
 pub(crate) use meter::{Meter, Meters};
 pub(crate) use outcome::Outcome;
 pub(crate) use pooled::Pooled;

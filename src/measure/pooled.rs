@@ -3,6 +3,7 @@
 use super::{
     Estimate, LatencyCurves, LimitStats, Metric, Recovery, Replication, Stats, Summary, TimePart, TimeSeries,
     diagnosis::Diagnosis,
+    extrapolation,
     group::{Group, PooledGroup, Side},
     interval::{Moments, Ratio, Student},
     recorder::LimitSample,
@@ -192,6 +193,7 @@ impl Pooled {
         };
         let found = self.diagnosis.warnings(model, &summary, &self.groups);
         summary.warnings.extend(found);
+        summary.warnings.extend(extrapolation::warning(model, &summary));
         summary.slos = verdict::judge(model, &summary, unseen);
         summary
     }

@@ -195,7 +195,11 @@ fn known_format<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u32, D::Er
 
 impl Summary {
     pub(crate) fn has_warning(&self, code: Code) -> bool {
-        self.warnings.iter().any(|warning| warning.is(code))
+        self.warning(code).is_some()
+    }
+
+    pub(crate) fn warning(&self, code: Code) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.is(code))
     }
 
     /// Whether latencies are known to be too low, in a way that more replications cannot mend.

@@ -155,6 +155,7 @@ fn check_table_names(spec: &Spec) -> Result<(), Fault> {
     check("traffic", spec.traffic.keys())?;
     check("events", spec.events.keys())?;
     check("slos", spec.slos.keys())?;
+    check("measurements", spec.measurements.keys())?;
     check("variants", spec.variants.keys())?;
     for (name, server) in &spec.servers {
         check(&format!("servers.{name}.apps"), server.apps.keys())?;

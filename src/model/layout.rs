@@ -1,6 +1,6 @@
 //! The effective limits of a model, by name: what `check` prints and what reports draw.
 
-use super::{Hierarchy, InstanceId, LevelId, Model, QueuePolicy, limits::Pool};
+use super::{Hierarchy, InstanceId, LevelId, Measurement, Model, QueuePolicy, limits::Pool};
 use crate::{scenario::spec::QueueOrder, units::IdVec, warning::Warning};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -17,6 +17,8 @@ pub(crate) struct Layout {
     /// The rules that the vendor's manuals leave open and that this scenario relies on, as sentences.
     pub assumptions: Vec<String>,
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub measurements: Vec<Measurement>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -112,6 +114,7 @@ impl Model {
         let name_of = |instance: InstanceId| self.fleet.instances[instance].name.clone();
         let mut layout =
             Layout { assumptions: self.assumptions(), warnings: self.warnings.clone(), ..Layout::default() };
+        layout.measurements.clone_from(&self.evidence.measurements);
         for (server, hierarchy) in self.fleet.servers.iter().zip(&self.hierarchies) {
             let instances: Vec<String> = server.instances.iter().map(name_of).collect();
             let mut entry =

@@ -4,6 +4,7 @@ mod assumptions;
 mod changes;
 mod compiler;
 mod events;
+mod evidence;
 mod finder;
 mod fleet;
 mod hierarchy;
@@ -23,6 +24,7 @@ mod traffic;
 mod unused;
 
 pub(crate) use events::{Action, Event, When};
+pub(crate) use evidence::{Evidence, Load, Measurement, Resource};
 pub(crate) use finder::{BeanTarget, Target};
 pub(crate) use fleet::Fleet;
 pub(crate) use hierarchy::{App, Hierarchies, Hierarchy, Level};
@@ -74,6 +76,7 @@ pub(crate) struct Model {
     pub event_names: Vec<String>,
     pub events: IdVec<EventId, Event>,
     pub slos: Vec<Slo>,
+    pub evidence: Evidence,
     pub warnings: Vec<Warning>,
 }
 
@@ -150,6 +153,7 @@ impl Model {
             event_names: spec.events.keys().cloned().collect(),
             events: IdVec::default(),
             slos: slo::compile(&spec)?,
+            evidence: Evidence::build(&spec, &mut warnings)?,
             warnings: Vec::new(),
         };
         model.events = events::compile(&spec, &model, &mut warnings)?;
@@ -161,6 +165,17 @@ impl Model {
     /// The requests that one replication is expected to send.
     pub fn expected_requests(&self) -> f64 {
         self.sources.iter().map(|source| source.expected).sum()
+    }
+
+    /// The lowest and the highest rate of the open traffic and the traces together, in requests a second.
+    pub fn rate_range(&self) -> (f64, f64) {
+        let ranges = self.sources.iter().map(|source| source.rate_range(&self.plan));
+        ranges.fold((0.0, 0.0), |sum, range| (sum.0 + range.0, sum.1 + range.1))
+    }
+
+    /// The closed users of all sources.
+    pub fn users(&self) -> u64 {
+        self.sources.iter().map(|it| if let Arrivals::Closed { users, .. } = it.arrivals { users } else { 0 }).sum()
     }
 
     /// By event name, for those that come at random: `Event::frequency` over all their instances.

@@ -45,6 +45,14 @@ impl Profile {
         self.0.last().map_or(0.0, |last| last.count_after)
     }
 
+    /// The lowest and the highest rate while there is any load, in requests a second.
+    pub(super) fn rate_range(&self) -> (f64, f64) {
+        let ends = self.0.iter().flat_map(|it| {
+            [it.rate, (it.rate.powi(2) + 2.0 * it.slope * (it.count_after - it.count_before)).max(0.0).sqrt()]
+        });
+        ends.map(|rate| (1e9 * rate, 1e9 * rate)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(&self.0[..], [only] if only.start == 0.0 && only.slope == 0.0)
     }

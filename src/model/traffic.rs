@@ -14,6 +14,8 @@ use indexmap::IndexSet;
 use std::{collections::BTreeMap, sync::Arc};
 
 const MIX: u64 = hash(b"mix");
+/// This many random arrivals give their rate to about 2%.
+const ROWS_FOR_A_RATE: usize = 2000;
 
 /// By the name of their traffic.
 pub(super) type Traces = BTreeMap<String, Arc<Trace>>;
@@ -30,6 +32,8 @@ pub(crate) struct Source {
     pub expected: f64,
     /// Of the gaps between open arrivals; otherwise 1.
     pub cv: f64,
+    /// The mean time of a request of its mix with nothing in its way.
+    pub mean_time: Span,
 }
 
 #[derive(Debug, PartialEq)]
@@ -71,6 +75,21 @@ impl Source {
     /// The stream from which the streams of its requests come.
     pub fn stream(&self, seed: u64, replication: u64) -> Stream {
         Stream::new(seed, replication, &format!("traffic.{}", self.name))
+    }
+
+    /// The lowest and the highest rate, in requests a second. Closed users have none of their own.
+    pub(super) fn rate_range(&self, plan: &Plan) -> (f64, f64) {
+        match &self.arrivals {
+            Arrivals::Open { profile, .. } => profile.rate_range(),
+            Arrivals::Closed { .. } => (0.0, 0.0),
+            Arrivals::Trace { trace, .. } => {
+                let mean = self.expected / plan.duration.seconds().max(1e-9);
+                let stretches = trace.rows[..self.expected as usize].chunks_exact(ROWS_FOR_A_RATE);
+                let lengths = stretches.map(|rows| replayed(Span(rows[rows.len() - 1].at.0 - rows[0].at.0), plan.load));
+                let rates = lengths.map(|length| ROWS_FOR_A_RATE as f64 / length.seconds().max(1e-9));
+                rates.fold((mean, mean), |range, rate| (range.0.min(rate), range.1.max(rate)))
+            }
+        }
     }
 
     /// The flow of all its requests, if they are of one type and come from no trace.
@@ -127,6 +146,7 @@ pub(super) fn compile(
             (total, FlowId::new(flow))
         };
         let mix = weights.iter().zip(first_flow..).map(running_total).collect();
+        let work: f64 = weights.iter().map(|&(request, weight)| weight * entries[request].mean_time).sum();
         let (arrivals, expected) = if let Some(trace) = trace {
             let flow_of = |(request, location): (&String, &crate::error::Location)| match names
                 .binary_search(&request.as_str())
@@ -138,7 +158,6 @@ pub(super) fn compile(
             (Arrivals::Trace { trace: Arc::clone(trace), flows }, rows_in_time(name, trace, plan, warnings) as f64)
         } else if let (Some(users), Some(think)) = (traffic.users, &traffic.think) {
             let users = (f64::from(users.0) * plan.load).round();
-            let work: f64 = weights.iter().map(|&(request, weight)| weight * entries[request].mean_time).sum();
             let cycle = think.mean().nanos() + work;
             if cycle == 0.0 {
                 let cause = "these users neither think nor wait for any work, so the clock would never advance";
@@ -178,7 +197,7 @@ pub(super) fn compile(
                 (traffic.priority.map_or(4, |priority| priority.0) as u8 - 1, traffic.users.is_some());
             flows.push(Flow { source, request, start, replay, route, policy, priority, is_closed });
         }
-        sources.push(Source { name: name.clone(), arrivals, mix, expected, cv });
+        sources.push(Source { name: name.clone(), arrivals, mix, expected, cv, mean_time: Span::from_nanos(work) });
     }
     Ok((sources, flows))
 }

@@ -3,7 +3,7 @@
 use super::{Answer, OutputFile, figures::setting, page::verdict_word, words::harmless};
 use crate::{
     measure::{Estimate, Metric, Stats, Summary, TimeSeries},
-    study::{Comparison, Differences, PointBrief, PointFigures, Run, Sizing, SweepOverview},
+    study::{Calibration, Comparison, Differences, PointBrief, PointFigures, Run, Sizing, SweepOverview},
 };
 use serde_json::Value;
 use std::borrow::Cow;
@@ -29,6 +29,12 @@ pub(crate) fn tables(answer: Answer) -> Vec<OutputFile> {
                 row.number("load", *load).point(Some(figures));
             });
             alone(&headroom.run).chain([loads]).collect()
+        }
+        Answer::Calibrate(calibration) => {
+            let settings = file("demands.csv", &calibration.settings, |row, (path, setting)| {
+                row.text("path", path).estimate("value", setting.estimate);
+            });
+            vec![settings, predictions(calibration)]
         }
     };
     files.into_iter().flatten().collect()
@@ -211,6 +217,20 @@ fn differences(comparison: &Comparison) -> Option<OutputFile> {
         for metric in Metric::ALL {
             row.estimate(&field(metric), differences.get(&metric).copied().unwrap_or_default());
         }
+    })
+}
+
+fn predictions(calibration: &Calibration) -> Option<OutputFile> {
+    let all =
+        calibration.measurements.values().map(|it| (it, false)).chain(calibration.holdout.iter().map(|it| (it, true)));
+    let rows =
+        all.flat_map(|(it, is_holdout)| it.figures.iter().map(move |figure| (&it.measurement, is_holdout, figure)));
+    file("measurements.csv", rows, |row, (measurement, is_holdout, prediction)| {
+        let (load, is_closed) = (measurement.load.amount(), measurement.load.is_closed());
+        row.text("measurement", &measurement.name).cell("holdout", Some(is_holdout));
+        row.number("rate_per_s", (!is_closed).then_some(load)).number("users", is_closed.then_some(load));
+        row.text("metric", &prediction.figure.key()).number("measured", prediction.measured);
+        row.estimate("predicted", prediction.predicted);
     })
 }
 

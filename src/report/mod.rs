@@ -15,7 +15,7 @@ mod words;
 use crate::{
     error::Result,
     model::Layout,
-    study::{Comparison, Headroom, Run, Sizing, SweepOverview},
+    study::{Calibration, Comparison, Headroom, Run, Sizing, SweepOverview},
 };
 use page::Depth;
 use rayon::prelude::*;
@@ -32,6 +32,7 @@ pub(crate) enum Answer<'a> {
     Compare(&'a Comparison),
     Size(&'a Sizing),
     Headroom(&'a Headroom),
+    Calibrate(&'a Calibration),
 }
 
 /// What a report says besides the answer.

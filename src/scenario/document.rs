@@ -162,6 +162,10 @@ impl Literal {
     pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         Self::Table(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
+
+    pub fn to_value(&self) -> toml::Value {
+        self.to_string().parse().expect("a literal displays as TOML")
+    }
 }
 
 impl fmt::Display for Literal {

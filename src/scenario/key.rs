@@ -22,6 +22,13 @@ pub(crate) enum Key<'a> {
     Variant(&'a str),
     Sweep,
     Size,
+    Run,
+    Traffic,
+    Events,
+    Slos,
+    Measurements,
+    Measurement(&'a str),
+    Calibrate,
 }
 
 impl fmt::Display for Key<'_> {
@@ -43,6 +50,13 @@ impl fmt::Display for Key<'_> {
             Self::Variant(name) => write!(f, "variants.{name}"),
             Self::Sweep => f.write_str("sweep"),
             Self::Size => f.write_str("size"),
+            Self::Run => f.write_str("run"),
+            Self::Traffic => f.write_str("traffic"),
+            Self::Events => f.write_str("events"),
+            Self::Slos => f.write_str("slos"),
+            Self::Measurements => f.write_str("measurements"),
+            Self::Measurement(name) => write!(f, "measurements.{name}"),
+            Self::Calibrate => f.write_str("calibrate"),
         }
     }
 }

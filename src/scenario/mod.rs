@@ -5,6 +5,7 @@ pub(crate) mod document;
 mod fault;
 mod key;
 mod locate;
+mod measured;
 mod overrides;
 pub(crate) mod path;
 mod portable;
@@ -41,6 +42,8 @@ pub struct Scenario {
     file: Arc<SourceFile>,
     table: Arc<Table>,
     overrides: Vec<Override>,
+    /// Whether overrides also hold for the system that the measurements were taken on.
+    corrects_the_system: bool,
     warnings: Vec<Warning>,
     /// By the name that the scenario gives them. They take the place of files.
     traces_in_memory: BTreeMap<String, (TraceSource, Arc<Trace>)>,
@@ -98,6 +101,7 @@ impl Scenario {
             file,
             table: Arc::new(table),
             overrides: Vec::new(),
+            corrects_the_system: false,
             warnings: Vec::new(),
             traces_in_memory: BTreeMap::new(),
         };

@@ -1,6 +1,6 @@
 //! Values that replace the file's own, each of which remembers where it was written.
 
-use super::{Fault, FaultKind, Key, MAX_BYTES, Scenario, path};
+use super::{Fault, FaultKind, Key, MAX_BYTES, Scenario, measured, path};
 use crate::{
     error::{Error, Location, Result},
     sort::Sort,
@@ -73,12 +73,33 @@ impl Scenario {
 
     fn apply(&mut self, path: &str, value: Value, origin: Origin) -> Result<()> {
         self.warn_of_misspelt_table(path);
-        self.overrides.push(Override { path: path::segments(path).collect::<Vec<_>>().join("."), origin });
+        let plain = path::segments(path).collect::<Vec<_>>().join(".");
+        if !self.corrects_the_system {
+            measured::remember_old_value(Arc::make_mut(&mut self.table), &plain, &value);
+        }
+        self.overrides.push(Override { path: plain, origin });
         path::set(Arc::make_mut(&mut self.table), path, value).map_err(|fault| {
             let error = self.explain(fault);
             self.overrides.pop();
             error
         })
+    }
+
+    /// From now on, an override says what the measured system was like, and not how it is to change.
+    pub(crate) fn take_overrides_as_corrections(&mut self) {
+        self.corrects_the_system = true;
+    }
+
+    /// The scenario without these tables, which must be at its top.
+    pub(crate) fn without(&self, tables: &[Key]) -> Self {
+        let mut rest = self.clone();
+        tables.iter().for_each(|key| _ = Arc::make_mut(&mut rest.table).remove(&key.to_string()));
+        rest
+    }
+
+    /// Whether the setting at `path` has this value, as written or by default.
+    pub(crate) fn has_value(&self, path: &str, value: &Value) -> bool {
+        measured::value_in_force(&self.table, path).as_ref() == Some(value)
     }
 
     /// An override may add a table, so a misspelt name would otherwise change nothing, silently.
@@ -132,12 +153,10 @@ impl Scenario {
         let cause =
             if fault.path.is_empty() { fault.cause.clone() } else { format!("{}: {}", fault.path, fault.cause) };
         let error = Error::input(cause).fix(&fault.fix);
-        let within = |inner: &str, outer: &str| {
-            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
         let in_file = || self.file.text.parse().is_ok_and(|table: Table| path::get(&table, &fault.path).is_some());
-        let culprit = self.overrides.iter().rev().find(|by| within(&fault.path, &by.path));
-        let culprit = culprit.or_else(|| self.overrides.iter().find(|by| within(&by.path, &fault.path) && !in_file()));
+        let culprit = self.overrides.iter().rev().find(|by| path::is_within(&fault.path, &by.path));
+        let culprit =
+            culprit.or_else(|| self.overrides.iter().find(|by| path::is_within(&by.path, &fault.path) && !in_file()));
         match culprit {
             Some(Override { origin: Origin::Assignment { text, given_in }, path }) => {
                 let on_key = fault.kind == FaultKind::UnknownKey || fault.path.len() < path.len();

@@ -30,13 +30,13 @@ pub(super) fn set(table: &mut Table, path: &str, value: Value) -> Result<(), Fau
     // These tables have whole paths as their keys.
     let prefix = match keys[..] {
         ["sweep", ..] => 1,
-        ["size", "vary", ..] | ["variants", ..] => 2,
-        ["events", _, "set", ..] => 3,
+        ["size" | "calibrate", "vary", ..] | ["variants", ..] => 2,
+        ["events" | "measurements", _, "set", ..] => 3,
         _ => keys.len(),
     };
     let inner_path;
     if keys.len() > prefix + 1 {
-        let is_range = matches!(keys[..], ["sweep" | "size", .., "from" | "to" | "step" | "cost"]);
+        let is_range = matches!(keys[..], ["sweep" | "size" | "calibrate", .., "from" | "to" | "step" | "cost"]);
         let end = keys.len() - usize::from(is_range);
         inner_path = keys[prefix..end].join(".");
         keys.splice(prefix..end, [inner_path.as_str()]);
@@ -64,6 +64,11 @@ pub(super) fn set(table: &mut Table, path: &str, value: Value) -> Result<(), Fau
     Ok(())
 }
 
+/// Whether `inner` is `outer`, or a path below it.
+pub(super) fn is_within(inner: &str, outer: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// The entries of a table whose keys are paths. Without quotes, TOML turns such a key into nested
 /// tables, so those are opened up again, down to a distribution or a range.
 pub(crate) fn entries(table: &Table) -> Vec<(String, &Value)> {
@@ -83,7 +88,7 @@ pub(crate) fn entries(table: &Table) -> Vec<(String, &Value)> {
 }
 
 /// A value typed on the command line: TOML where it reads as TOML, and otherwise text.
-pub(super) fn read_value(text: &str) -> Value {
+pub(crate) fn read_value(text: &str) -> Value {
     match text.trim().parse() {
         Ok(Value::Datetime(_)) | Err(_) => Value::String(text.trim().into()),
         Ok(value) => value,

@@ -2,7 +2,7 @@
 //!
 //! These are plain structs because serde's `tag`, `untagged` and `flatten` lose an error's position.
 
-use crate::units::{Count, Distribution, Positive, QueueSize, Rate, Share, Span, Threads};
+use crate::units::{Busy, Count, Distribution, Positive, QueueSize, Rate, Share, Span, Threads};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -58,6 +58,10 @@ pub(crate) struct Spec {
     pub sweep: toml::Table,
     /// For `size`: what to vary, and under which variants.
     pub size: Size,
+    /// Figures from the real system, by name. They change no simulation.
+    pub measurements: Named<Measurement>,
+    /// For `calibrate`: what to vary. It also leaves its findings here.
+    pub calibrate: Calibrate,
 }
 
 /// How long and how often to simulate.
@@ -485,4 +489,85 @@ pub(crate) struct Vary {
     pub step: Count<1, 1_000_000_000>,
     /// What one unit costs. Default 1.
     pub cost: Option<Positive<1_000_000_000, true>>,
+}
+
+/// What the real system did at one steady load: one of rate and users, and any figures.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Measurement {
+    /// The rate of all traffic together.
+    pub rate: Option<Rate>,
+    /// The number of closed users.
+    pub users: Option<Count<1, 1_000_000_000>>,
+    /// Each user's pause before a request. Default: that of the scenario's users.
+    pub think: Option<Distribution>,
+    /// How many requests the figures rest on. Default 10000.
+    pub requests: Option<Count<1, { u32::MAX }>>,
+    /// The mean latency of ok requests.
+    pub mean: Option<Span>,
+    /// Their median latency.
+    pub p50: Option<Span>,
+    /// Their 90th percentile.
+    pub p90: Option<Span>,
+    /// Their 95th percentile.
+    pub p95: Option<Span>,
+    /// Their 99th percentile.
+    pub p99: Option<Span>,
+    /// The share that was not ok.
+    pub error_rate: Option<Share>,
+    /// The rate of ok requests.
+    pub throughput: Option<Rate>,
+    /// Who took the figures. Default "client".
+    pub seen_by: SeenBy,
+    /// The mean cores or slots in use on an instance, by "cpu" or pool; "cpu@web" is for one server.
+    pub busy: Named<Busy>,
+    /// How the system then differed from this file, as "path" = value.
+    #[schemars(with = "AnyTable")]
+    pub set: toml::Table,
+    /// What fit found wrong with the log. Every result repeats these.
+    pub warnings: Vec<RecordedWarning>,
+}
+
+/// "server" leaves out the wait for a thread, and rejected requests.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SeenBy {
+    #[default]
+    Client,
+    Server,
+}
+
+/// A warning that an earlier command left in the scenario.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RecordedWarning {
+    /// Its fixed name.
+    pub code: String,
+    /// What was found, and the next step.
+    pub message: String,
+}
+
+/// What `calibrate` varies, and what it could not find.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Calibrate {
+    /// "path" = { from, to }, in place of the service times and their splits.
+    #[schemars(with = "BTreeMap<String, CalibrateRange>")]
+    pub vary: toml::Table,
+    /// With false, the measurements did not show where the system saturates. Default true.
+    pub capacity_known: Option<bool>,
+    /// What calibrate could not tell. Every result repeats these.
+    pub warnings: Vec<RecordedWarning>,
+}
+
+/// The values that `calibrate` may give one setting: numbers, shares or durations.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CalibrateRange {
+    /// The smallest value.
+    #[schemars(with = "serde_json::Value")]
+    pub from: toml::Value,
+    /// The largest value.
+    #[schemars(with = "serde_json::Value")]
+    pub to: toml::Value,
 }

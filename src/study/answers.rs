@@ -1,13 +1,14 @@
 //! What each study finds. Those that derive `Serialize` are their command's JSON.
 
+use super::Prediction;
 use crate::{
     measure::{Estimate, LatencyCurves, Metric, SloResult, Stats, Summary, TimeSeries, Verdict},
-    model::Layout,
+    model::{Layout, Load, Measurement},
     sort::map_of,
     warning::{Code, Warning},
 };
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -213,6 +214,11 @@ pub(crate) struct Headroom {
     pub result: Summary,
     /// The scenario's own `run.load`.
     pub present_load: f64,
+    /// `load` with 10% more demand; `None` where no load then meets every SLO, or the search for `load` was cut short.
+    pub load_if_slower: Option<f64>,
+    /// The highest rate at `load`, where the rate changes over time.
+    #[serde(skip)]
+    pub peak_per_s: Option<f64>,
     /// The target that breaks, as measured just above `load`.
     pub binding: Option<Binding>,
     /// The limit that saturates first.
@@ -227,6 +233,71 @@ pub(crate) struct Headroom {
     pub run: Run,
 }
 
+/// The settings that reproduce the measurements.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Calibration {
+    pub settings: IndexMap<String, CalibratedSetting>,
+    /// By name, the lowest load first.
+    pub measurements: IndexMap<String, Compared>,
+    /// The highest load, as predicted from the others alone. `None` where there are no others.
+    pub holdout: Option<Compared>,
+    /// The most that can be served, with the range over the fits that are about as good. It has no upper end where
+    /// one of them never saturates.
+    pub capacity_per_s: Estimate,
+    pub capacity_known: bool,
+    /// The CPU or pool that runs out first, where the fits agree on one.
+    pub bottleneck: Option<String>,
+    pub warnings: Vec<Warning>,
+    /// The highest measurement's system at rising loads. Only the predictions mean anything.
+    #[serde(skip)]
+    pub curve: Vec<Compared>,
+    #[serde(skip)]
+    pub layout: Layout,
+}
+
+/// The best value, and the range that fits about as well.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub(crate) struct CalibratedSetting {
+    pub estimate: Estimate,
+    #[serde(skip)]
+    pub unit: SettingUnit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum SettingUnit {
+    Millis,
+    Share,
+    Plain,
+}
+
+/// One measurement beside the model's figures for it.
+#[derive(Debug, Clone)]
+pub(crate) struct Compared {
+    pub measurement: Measurement,
+    pub figures: Vec<Prediction>,
+}
+
+impl Serialize for Compared {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let by_key = |value: fn(&Prediction) -> Value| -> Value {
+            self.figures.iter().map(|prediction| (prediction.figure.key(), value(prediction))).collect()
+        };
+        let (rate, users) = match self.measurement.load {
+            Load::PerSecond(rate) => (Some(rate), None),
+            Load::Users(users, _) => (None, Some(users)),
+        };
+        let json = serde_json::json!({
+            "name": self.measurement.name,
+            "rate_per_s": rate,
+            "users": users,
+            "measured": by_key(|prediction| prediction.measured.into()),
+            "predicted": by_key(|prediction| serde_json::json!(prediction.predicted)),
+        });
+        json.serialize(serializer)
+    }
+}
+
 impl Comparison {
     pub fn all_warnings(&self) -> Vec<Warning> {
         by_variant(&self.variants)
@@ -235,7 +306,8 @@ impl Comparison {
 
 impl Sizing {
     pub fn all_warnings(&self) -> Vec<Warning> {
-        [self.warnings.clone(), by_variant(&self.results)].concat()
+        let is_new = |warning: &Warning| !self.warnings.iter().any(|own| warning.message.ends_with(&own.message));
+        self.warnings.iter().cloned().chain(by_variant(&self.results).into_iter().filter(is_new)).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The highest load that meets every SLO, by doubling and then by bisection.
 
 use super::{
-    BASE, Headroom, Run, Runner, bottleneck, runnable,
+    BASE, Headroom, Run, Runner, bottleneck, measured, runnable,
     trial::{self, Effort, Trial},
 };
 use crate::{
@@ -19,6 +19,7 @@ const MAX_DOUBLINGS: u32 = 10;
 /// Above this many requests in a replication, the search stops rising.
 const MAX_REQUESTS_TO_PROBE: f64 = 2e7;
 const RESOLUTION: f64 = 1.008;
+const SLOWER: f64 = 1.1;
 
 struct Probe {
     load: f64,
@@ -88,36 +89,57 @@ impl Search<'_> {
         (!self.probes.iter().any(fails)).then(|| Warning::new(Code::Imprecise, message))
     }
 
-    /// A load that meets the SLOs and a higher one that does not, as far as there are such.
-    fn bracket(&mut self) -> (Option<f64>, Option<f64>) {
-        let present = self.present;
-        let (mut load, mut met, mut broken) = (present.plan.load, None, None);
+    /// A load that meets the SLOs and a higher one that does not, as far as there are such. The first step from `start`
+    /// is by `stride`, and each further one doubles or halves.
+    fn bracket(&mut self, start: f64, mut stride: f64) -> (Option<f64>, Option<f64>) {
+        let (mut load, mut met, mut broken) = (start, None, None);
         for _ in 0..=MAX_DOUBLINGS {
             *if self.probe(load) { &mut met } else { &mut broken } = Some(load);
             let is_heavy =
                 self.probes.last().is_some_and(|probe| probe.model.expected_requests() > MAX_REQUESTS_TO_PROBE);
             match (met, broken) {
-                (None, _) => load = three_digits(load / 2.0),
-                (_, None) if !is_heavy || load == present.plan.load => load = three_digits(load * 2.0),
+                (None, _) => load = three_digits(load / stride),
+                (_, None) if !is_heavy || load == start => load = three_digits(load * stride),
                 _ => break,
             }
+            stride = 2.0;
         }
         (met, broken)
     }
+
+    /// The same, as near together as they can be told apart.
+    fn narrow(&mut self, (mut met, mut broken): (Option<f64>, Option<f64>)) -> (Option<f64>, Option<f64>) {
+        while let Some((low, high)) = met.zip(broken) {
+            let middle = three_digits((low * high).sqrt());
+            if high / low < RESOLUTION || middle <= low || middle >= high {
+                break;
+            }
+            *if self.probe(middle) { &mut met } else { &mut broken } = Some(middle);
+        }
+        (met, broken)
+    }
+}
+
+/// The answer with 10% more demand, found near `load`, which is the answer without.
+fn load_if_slower(runner: &Runner, scenario: &Scenario, present: &Model, load: f64) -> Result<Option<f64>> {
+    let mut slower = scenario.clone();
+    slower.set_key(Key::Demand, SLOWER * present.plan.demand)?;
+    let mut search = Search { runner, scenario: &slower, present, probes: Vec::new(), obstacle: None };
+    let bracket = search.bracket(three_digits(load / SLOWER), SLOWER);
+    Ok(search.narrow(bracket).0)
 }
 
 pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom> {
     let present = runnable(scenario)?;
     trial::require_slos(scenario, &present)?;
     let mut search = Search { runner, scenario, present: &present, probes: Vec::new(), obstacle: None };
-    let (mut met, mut broken) = search.bracket();
-    while let Some((low, high)) = met.zip(broken) {
-        let middle = three_digits((low * high).sqrt());
-        if high / low < RESOLUTION || middle <= low || middle >= high {
-            break;
-        }
-        *if search.probe(middle) { &mut met } else { &mut broken } = Some(middle);
-    }
+    let bracket = search.bracket(present.plan.load, 2.0);
+    let (met, broken) = search.narrow(bracket);
+    // Where the search ended before any SLO broke, a second one would only run into the same end.
+    let load_if_slower = match met.zip(broken).filter(|_| search.obstacle.is_none()) {
+        Some((load, _)) => load_if_slower(runner, scenario, &present, load)?,
+        None => None,
+    };
     let mut warnings = Vec::from_iter(met.zip(broken).and_then(|(load, _)| search.doubt_above(load)));
 
     runner.check_cancelled()?;
@@ -140,6 +162,10 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
         warnings.push(Warning::new(Code::SearchStopped, message));
     }
 
+    warnings.extend((!present.limits.has_resources()).then(trial::no_resources));
+    warnings.extend(answer.trial.summary.warning(Code::Extrapolated).cloned());
+    warnings.extend(measured::check(runner, scenario, &present.evidence.measurements)?);
+
     let mut detailed = Pooled::new(&answer.model);
     runner.extend(&answer.model, &mut detailed, answer.trial.pooled.replications(), true)?;
     Ok(Headroom {
@@ -147,6 +173,8 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
         first_missed: binding.as_ref().map(|binding| binding.slo.clone()),
         result: answer.trial.summary.clone(),
         present_load: present.plan.load,
+        load_if_slower,
+        peak_per_s: Some(answer.model.rate_range()).filter(|(low, high)| *high > 1.1 * low).map(|(_, high)| high),
         binding,
         bottleneck: beyond.and_then(|probe| bottleneck::find(&probe.model, &probe.trial.summary)),
         warnings,

@@ -1,14 +1,18 @@
-//! Many replications, in parallel: run, sweep, compare, size and headroom.
+//! Many replications, in parallel: run, sweep, compare, size, headroom and calibrate.
 
 mod answers;
 mod bottleneck;
+mod calibrate;
 mod compare;
+mod figure;
 mod headroom;
 mod json;
+mod measured;
 mod questions;
 mod runner;
 mod search;
 mod sharing;
+mod single;
 mod size;
 mod space;
 pub(crate) mod sweep;
@@ -17,11 +21,14 @@ mod tests;
 mod trial;
 
 pub(crate) use answers::*;
+pub(crate) use calibrate::calibrate;
 pub(crate) use compare::compare;
+pub(crate) use figure::{Figure, Prediction};
 pub(crate) use headroom::headroom;
 pub(crate) use json::to_json;
 pub(crate) use questions::{check, check_questions};
 pub(crate) use runner::{DEFAULT_MAX_IN_FLIGHT, Progress, Runner, runnable};
 pub(crate) use sharing::compare_sharing;
+pub(crate) use single::{run, summarize};
 pub(crate) use size::size;
 pub(crate) use trial::require_slos;

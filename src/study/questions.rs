@@ -1,6 +1,6 @@
 //! The tables that only some commands use. Every command checks their keys, so that no typo lies in wait.
 
-use super::{space::Space, sweep::Sweep};
+use super::{calibrate, measured::Stage, space::Space, sweep::Sweep};
 use crate::{
     error::Result,
     model::{Layout, Model},
@@ -16,6 +16,14 @@ pub(crate) fn check_questions(scenario: &Scenario) -> Result<()> {
     }
     if scenario.get(Key::Size).is_some() {
         Space::read(scenario)?;
+    }
+    if scenario.get(Key::Calibrate).is_some() {
+        calibrate::check_ranges(scenario)?;
+    }
+    if scenario.get(Key::Measurements).is_some() {
+        // A scenario that is wrong as it stands may be meant for a sweep or a variant, which then reports it.
+        let measurements = Model::build(scenario).map(|model| model.evidence.measurements).unwrap_or_default();
+        measurements.iter().try_for_each(|measurement| Stage::system(scenario, measurement)?.reject_unknown_keys())?;
     }
     Ok(())
 }
@@ -33,6 +41,7 @@ pub(crate) fn check(scenario: &Scenario) -> Result<Layout> {
         layout.warnings.push(Warning::new(Code::NoTraffic, message));
     } else {
         super::runnable(scenario)?;
+        model.evidence.measurements.iter().try_for_each(|it| Model::build(&Stage::system(scenario, it)?).map(drop))?;
     }
     Ok(layout)
 }

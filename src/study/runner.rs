@@ -101,7 +101,7 @@ pub(super) fn replication_cap(model: &Model) -> u32 {
 }
 
 /// Where each counted request goes, with the number of its replication.
-type Log<'a> = &'a mut dyn FnMut(u32, RequestRow);
+pub(super) type Log<'a> = &'a mut dyn FnMut(u32, RequestRow);
 
 impl<'a> Runner<'a> {
     pub fn new(max_in_flight: u32, progress: &'a dyn Progress) -> Self {
@@ -128,6 +128,14 @@ impl<'a> Runner<'a> {
         let result = engine::simulate(model, index.into(), Settings { with_series, log, guard });
         self.replication_progress().advance();
         result
+    }
+
+    /// One replication by itself, whose counted requests go to `log`.
+    pub(super) fn summarize_one(&self, model: &Model, index: u32, log: RequestLog) -> Result<Summary> {
+        let mut pooled = Pooled::new(model);
+        self.replication_progress().plan(1);
+        pooled.add(model, self.simulate(model, index, false, Some(log))?);
+        Ok(pooled.summary(model))
     }
 
     /// Adds replications until `pooled` has `count`.

@@ -3,7 +3,7 @@
 use super::{
     BASE, Binding, Run, Runner, Sizing, StepDown, bottleneck,
     json::to_json_value,
-    runnable,
+    measured, runnable,
     search::{GridAxis, GridPoint, Search},
     space::Space,
     trial::{self, Effort, Trial},
@@ -137,10 +137,9 @@ impl Sizer<'_> {
     fn warnings(&self, point: &GridPoint, examined: &Examination, feasible: bool) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if !examined.0.iter().any(|(_, model, _)| model.limits.has_resources()) {
-            let message = "The scenario has no shared CPU and no pool, so nothing penalises more threads. Add cores and cpu \
-                           steps, or the database's pool, before trusting a larger limit.";
-            warnings.push(Warning::new(Code::NoResources, message));
+            warnings.push(trial::no_resources());
         }
+        warnings.extend(examined.0.iter().find_map(|(.., trial)| trial.summary.warning(Code::Extrapolated)).cloned());
         for ((path, vary), &steps) in self.space.settings.iter().zip(point) {
             let sets_it = |name: &&String| {
                 let table = self.scenario.get(Key::Variant(name)).and_then(toml::Value::as_table);
@@ -209,6 +208,11 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
         .iter()
         .zip(settings.values())
         .map(|((_, vary), &value)| vary.unit_cost() * f64::from(value));
+    let mut warnings = sizer.warnings(&point, &examined, feasible);
+    // The scenario as written need not be valid, since the search sets its values.
+    let sized = sizer.space.apply(scenario, &point)?;
+    let measurements = Model::build(&sized).map(|model| model.evidence.measurements).unwrap_or_default();
+    warnings.extend(measured::check(runner, &sized, &measurements)?);
     let sizing = Sizing {
         feasible,
         results: examined.0.iter().map(|(name, _, trial)| (name.clone(), trial.summary.clone())).collect(),
@@ -221,7 +225,7 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
         binding,
         one_step_less: settings.keys().cloned().zip(steps).collect(),
         simulated_requests: sizer.simulated.load(Ordering::Relaxed),
-        warnings: sizer.warnings(&point, &examined, feasible),
+        warnings,
         runs: examined
             .0
             .iter()
@@ -229,5 +233,5 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
             .collect(),
         settings,
     };
-    Ok((sizing, sizer.space.apply(scenario, &point)?))
+    Ok((sizing, sized))
 }

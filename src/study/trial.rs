@@ -6,6 +6,7 @@ use crate::{
     measure::{Metric, Pooled, Summary, TargetResult, Verdict},
     model::Model,
     scenario::{Fault, Scenario},
+    warning::{Code, Warning},
 };
 
 /// How much evidence a verdict needs, in multiples of `run.replications`.
@@ -39,6 +40,13 @@ pub(crate) fn require_slos(scenario: &Scenario, model: &Model) -> Result<()> {
         return Err(scenario.explain(Fault::new("slos", "there is no SLO to meet", fix)));
     }
     Ok(())
+}
+
+/// For the answer of a search in which only threads can run out.
+pub(super) fn no_resources() -> Warning {
+    let message = "The scenario has no shared CPU and no pool, so nothing penalises more threads or more load. Add cores \
+                   and the database's pool, and a split or steps that use them, before trusting a larger limit.";
+    Warning::new(Code::NoResources, message)
 }
 
 impl Trial {

@@ -95,6 +95,37 @@ toml_value!([] Share, {
     "anyOf": [{ "type": "number", "minimum": 0, "maximum": 1 }, { "type": "string", "pattern": "%$" }]
 });
 
+/// The mean number of cores or slots in use, or their share of all there are.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Busy {
+    Count(f64),
+    Share(f64),
+}
+
+impl Busy {
+    pub fn count(self, limit: f64) -> f64 {
+        match self {
+            Self::Count(count) => count,
+            Self::Share(share) => share * limit,
+        }
+    }
+}
+
+impl TryFrom<Value> for Busy {
+    type Error = BadValue;
+
+    fn try_from(value: Value) -> Result<Self, BadValue> {
+        let cause = format!("{value} is neither a number in use nor a share of the limit");
+        let busy = match value {
+            Value::String(_) => Share::try_from(value).map(|share| Self::Share(share.0)),
+            _ => Positive::<1_000_000, true>::try_from(value).map(|count| Self::Count(count.0)),
+        };
+        busy.map_err(|_| BadValue::new(cause, r#"write the mean in use, such as 1.5, or a share up to "100%""#))
+    }
+}
+
+toml_value!([] Busy, { "anyOf": [{ "type": "number", "minimum": 0 }, { "type": "string", "pattern": "%$" }] });
+
 /// A number above zero and at most `MAX`; with `OR_ZERO`, zero too.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Positive<const MAX: u64, const OR_ZERO: bool = false>(pub f64);

@@ -63,9 +63,15 @@ fn headline(headroom: &Headroom) -> String {
         return format!("No load meets every SLO.{lowest} {}", cause("The bottleneck"));
     };
     let (highest, present) = (load_text(load), rounded(headroom.present_load, 6));
-    let served = Unit::PerSecond.value(headroom.result.total.throughput_per_s.value);
+    let peak =
+        headroom.peak_per_s.map(|peak| format!(" on average, and {} sent at the peak", Unit::PerSecond.value(peak)));
+    let served = format!(
+        "{} served{}",
+        Unit::PerSecond.value(headroom.result.total.throughput_per_s.value),
+        peak.unwrap_or_default()
+    );
     let Some(breaking) = breaking else {
-        return format!("No SLO broke at any load that could be run, up to run.load = {highest} ({served} served).");
+        return format!("No SLO broke at any load that could be run, up to run.load = {highest} ({served}).");
     };
     // Rounding never promises more room than was found.
     let percent = (1000.0 * (load / headroom.present_load - 1.0) + 1e-6).floor() / 10.0;
@@ -75,9 +81,13 @@ fn headline(headroom: &Headroom) -> String {
         0.0.. => format!("The load can rise by {percent}%"),
         _ => format!("There is no headroom: the load must fall by {}%", -percent),
     };
+    let slower = headroom
+        .load_if_slower
+        .map(|load| format!(" If requests take 10% longer, the highest load is {}.", load_text(load)));
+    let slower = slower.unwrap_or_default();
     format!(
-        "{reach}, from run.load = {present} to {highest} ({served} served). Just above that, the first SLO that is no longer clearly met is \
-         {breaking}. {}",
+        "{reach}, from run.load = {present} to {highest} ({served}). Just above that, the first SLO that is no longer clearly met is \
+         {breaking}. {}{slower}",
         cause("The limit that saturates first")
     )
 }

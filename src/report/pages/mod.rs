@@ -1,9 +1,11 @@
 //! What is said about each answer.
 
+mod calibrate;
 mod check;
 mod compare;
 mod contrast;
 mod detail;
+mod evidence;
 mod headroom;
 mod sharing;
 mod size;
@@ -16,7 +18,12 @@ use super::{
     page::{Block, Depth, Page},
     plots,
 };
-use crate::{measure::Summary, model::Layout, study::Run, warning::Warning};
+use crate::{
+    measure::Summary,
+    model::{Layout, Measurement},
+    study::Run,
+    warning::Warning,
+};
 use indexmap::{IndexMap, IndexSet};
 
 pub(super) use check::check;
@@ -28,7 +35,10 @@ pub(super) fn answer(answer: Answer, depth: Depth, cover: &Cover) -> Page {
         Answer::Compare(answer) => compare::page(answer, depth),
         Answer::Size(answer) => size::page(answer, depth, &cover.fragments),
         Answer::Headroom(answer) => headroom::page(answer, depth),
+        Answer::Calibrate(answer) => calibrate::page(answer, depth),
     };
+    let warnings: Vec<&Warning> = basis.warnings.iter().map(|(_, warning)| *warning).collect();
+    evidence::qualify(&mut page, answer, &warnings, !basis.measurements().is_empty());
     if page.is_full() {
         basis.close(&mut page, cover);
     }
@@ -74,7 +84,12 @@ impl<'a> Basis<'a> {
         Self { warnings: found.into_values().collect(), layouts, summary: runs.first().map(|(_, run)| &run.summary) }
     }
 
+    fn measurements(&self) -> &'a [Measurement] {
+        self.layouts.first().map_or(&[], |layout| &layout.measurements)
+    }
+
     fn close(self, page: &mut Page, cover: &Cover) {
+        evidence::table(page, self.measurements());
         page.section("Warnings");
         if self.warnings.is_empty() {
             page.text("None.");

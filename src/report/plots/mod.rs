@@ -1,5 +1,6 @@
 //! Which charts tell each answer.
 
+pub(super) mod calibration;
 pub(super) mod run;
 pub(super) mod sweep;
 pub(super) mod trend;

@@ -1,0 +1,54 @@
+//! The flags with which `fit` and `calibrate` read logs.
+
+use super::wording;
+use crate::{
+    error::{Error, Result},
+    fit::Options,
+    logs::{Bound, Format, Period, Reader},
+    scenario::path::read_value,
+    units::Busy,
+};
+
+#[derive(clap::Args)]
+#[group(requires = "logs", multiple = true)]
+pub(super) struct LogOptions {
+    /// The server's own log pattern [default: common or combined, with the duration last]
+    #[arg(long, allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// The thread limit while the log was written, over all instances in it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    threads: Option<u32>,
+    /// Use the lines from this time on: 2026-04-03T09:30 on the log's clock, or with an offset
+    #[arg(long, value_name = "TIME")]
+    from: Option<Bound>,
+    /// Use the lines before this time
+    #[arg(long, value_name = "TIME")]
+    to: Option<Bound>,
+    /// The mean cores or pool slots in use on an instance during the log, such as cpu=0.21 or db=27%; repeatable
+    #[arg(long, value_name = "NAME=MEAN")]
+    busy: Vec<String>,
+    /// The most request types; rarer URLs are pooled
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=200))]
+    types: u16,
+}
+
+impl LogOptions {
+    pub fn for_format(&self, format: Format, wants_trace: bool) -> Result<Options> {
+        let busy = self.busy.iter().map(|given| {
+            let refuse = |cause: &str| {
+                Error::input(format!("--busy {given}{cause}")).fix("write it like --busy cpu=0.21 or --busy db=27%")
+            };
+            let (name, value) = given.split_once('=').ok_or_else(|| refuse(" has no value"))?;
+            let busy = Busy::try_from(read_value(value)).map_err(|bad| refuse(&format!(": {}", bad.cause)))?;
+            Ok((name.trim().into(), busy))
+        });
+        Ok(Options {
+            reader: Reader::new(format, self.pattern.as_deref(), wording::LOG_OPTIONS)?,
+            period: Period { from: self.from, to: self.to },
+            threads: self.threads,
+            busy: busy.collect::<Result<_>>()?,
+            max_types: self.types.into(),
+            wants_trace,
+        })
+    }
+}

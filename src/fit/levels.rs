@@ -1,0 +1,169 @@
+//! The levels of load in the logs, and what was logged at each.
+
+use super::{
+    Options,
+    arrivals::{Counts, Step},
+    service::Durations,
+    site::Site,
+    survey::Survey,
+    template::Templater,
+    types::Census,
+};
+use crate::{error::Result, logs::SECOND, sort::Sort};
+use std::ops::Range;
+
+/// Steps whose rates are within this factor are one level.
+const SAME_RATE: f64 = 1.1;
+const MAX_LEVELS: usize = 12;
+/// A level with fewer requests is mostly the edge between two others. The highest level is kept whatever it has.
+const MIN_REQUESTS: u64 = 200;
+/// A type with fewer requests at the quiet levels takes its service times from busier ones too.
+const MIN_SAMPLES_OF_A_TYPE: u64 = 30;
+/// Levels whose requests take as long as at the quietest, within this share, count as quiet too.
+const SAME_DURATION: f64 = 0.03;
+
+#[derive(Default)]
+pub(super) struct Level {
+    pub seconds: f64,
+    /// Requests that were rejected or cut short.
+    pub failed: u64,
+    /// By request type: its requests, and their durations.
+    pub types: Vec<(u64, Durations)>,
+}
+
+/// Steps of about one rate, as times of the logs' clock.
+#[derive(Clone)]
+struct Cluster {
+    /// Of files that follow each other without a gap.
+    run: usize,
+    spans: Vec<Range<i64>>,
+    count: u64,
+    seconds: f64,
+}
+
+impl Cluster {
+    fn per_second(&self) -> f64 {
+        self.count as f64 / self.seconds
+    }
+}
+
+impl Level {
+    pub fn count(&self) -> u64 {
+        self.types.iter().map(|(count, _)| count).sum()
+    }
+
+    pub fn per_second(&self) -> f64 {
+        self.count() as f64 / self.seconds
+    }
+
+    pub fn durations(&self) -> Durations {
+        let mut all = Durations::default();
+        self.types.iter().for_each(|(_, durations)| all.merge(durations));
+        all
+    }
+}
+
+/// The spans of each level, from the arrivals of each run. `None` where all of the logs are one level.
+pub(super) fn find(runs: &[Counts]) -> Option<Vec<Vec<Range<i64>>>> {
+    let fitted: Vec<Vec<Step>> = runs.iter().map(|counts| counts.fit().steps).collect();
+    let mut steps = Vec::new();
+    for (run, (counts, own)) in runs.iter().zip(&fitted).enumerate() {
+        steps.extend(own.iter().filter(|step| step.count > 0).map(|step| {
+            // The window at each end of a step holds some of the next one's requests.
+            let edge =
+                if own.len() > 1 && step.span.end - step.span.start >= 10 * counts.window { counts.window } else { 0 };
+            let span = counts.period.start + step.span.start + edge..counts.period.start + step.span.end - edge;
+            Cluster { run, spans: vec![span], count: step.count, seconds: step.seconds() }
+        }));
+    }
+    if fitted.iter().map(Vec::len).sum::<usize>() == 1 {
+        return None;
+    }
+    steps.order_by(|a, b| b.per_second().total_cmp(&a.per_second()));
+    // Separate runs of a load test stay apart while there is room, since a few percent matter near saturation.
+    let (mut clusters, mut tolerance) = (cluster(&steps, SAME_RATE, false), SAME_RATE);
+    while clusters.len() > MAX_LEVELS {
+        (clusters, tolerance) = (cluster(&steps, tolerance, true), tolerance * 1.05);
+    }
+    Some(clusters.into_iter().map(|cluster| cluster.spans).collect())
+}
+
+/// `steps` have the highest rate first. The top level stays narrow, so that it stands for the peak.
+fn cluster(steps: &[Cluster], tolerance: f64, across_runs: bool) -> Vec<Cluster> {
+    let mut clusters: Vec<(f64, Cluster)> = Vec::new();
+    for step in steps {
+        let home = clusters.iter_mut().enumerate().find(|(index, (top, cluster))| {
+            let reach = if *index == 0 { SAME_RATE } else { tolerance };
+            (across_runs || cluster.run == step.run) && step.per_second() * reach >= *top
+        });
+        match home {
+            Some((_, (_, cluster))) => {
+                cluster.spans.extend_from_slice(&step.spans);
+                (cluster.count, cluster.seconds) = (cluster.count + step.count, cluster.seconds + step.seconds);
+            }
+            None => clusters.push((step.per_second(), step.clone())),
+        }
+    }
+    let kept = clusters.into_iter().enumerate().filter(|(index, (_, it))| *index == 0 || it.count >= MIN_REQUESTS);
+    kept.map(|(_, (_, cluster))| cluster).collect()
+}
+
+/// Where a request of the logs belongs.
+pub(super) struct Sorter<'a> {
+    pub site: &'a Site,
+    pub census: &'a Census,
+    pub type_of_tally: &'a [u32],
+    pub types: usize,
+}
+
+/// Reads the logs once more, and gives the levels with the lowest first.
+pub(super) fn read(
+    survey: &Survey,
+    options: &Options,
+    spans: &[Vec<Range<i64>>],
+    sorter: &Sorter,
+) -> Result<Vec<Level>> {
+    let level = |spans: &Vec<Range<i64>>| Level {
+        seconds: spans.iter().map(|span| (span.end - span.start) as f64).sum::<f64>() / SECOND as f64,
+        failed: 0,
+        types: vec![Default::default(); sorter.types],
+    };
+    let mut levels: Vec<Level> = spans.iter().map(level).collect();
+    let mut timeline: Vec<(&Range<i64>, usize)> =
+        spans.iter().enumerate().flat_map(|(level, spans)| spans.iter().map(move |span| (span, level))).collect();
+    timeline.order_by_key(|(span, _)| span.start);
+    let mut templater = Templater::default();
+    survey.read_again(options, |_, entry| {
+        let (arrival, begun) = (entry.arrival(), timeline.partition_point(|(span, _)| span.start <= entry.arrival()));
+        let Some(&(_, level)) = timeline[..begun].last().filter(|(span, _)| span.contains(&arrival)) else { return };
+        templater.read(entry.target);
+        let Some(tally) = sorter.census.find(&templater.template, sorter.site.spot(&templater.path)) else { return };
+        levels[level].failed += u64::from(entry.is_rejected || entry.is_cut_short());
+        let (count, durations) = &mut levels[level].types[sorter.type_of_tally[tally] as usize];
+        *count += 1;
+        entry.service().into_iter().for_each(|micros| durations.add(micros));
+    })?;
+    levels.retain(|level| level.count() > 0);
+    levels.order_by(|a, b| a.per_second().total_cmp(&b.per_second()));
+    Ok(levels)
+}
+
+/// Each type's durations where requests waited least. `levels` have the lowest first.
+///
+/// Busier levels are added for as long as they are no slower, because a tail needs many samples.
+pub(super) fn quiet_durations(levels: &[Level], types: usize) -> Vec<Durations> {
+    let mut quiet = vec![Durations::default(); types];
+    let mut is_quiet = true;
+    for level in levels {
+        let known = || level.types.iter().zip(&quiet).filter(|(_, quiet)| quiet.count > 0);
+        let expected: f64 = known().map(|((_, own), quiet)| own.count as f64 * quiet.mean()).sum();
+        let logged: f64 = known().map(|((_, own), _)| own.sum as f64).sum();
+        is_quiet &= (logged - expected).abs() <= SAME_DURATION * expected;
+        for ((_, own), quiet) in level.types.iter().zip(&mut quiet) {
+            if is_quiet || quiet.count < MIN_SAMPLES_OF_A_TYPE {
+                quiet.merge(own);
+            }
+        }
+    }
+    quiet
+}

@@ -1,0 +1,70 @@
+//! The model against its measurements: each one's conditions as a scenario, and its figures as predicted.
+
+mod noise;
+mod stage;
+mod steady;
+
+pub(super) use noise::Noise;
+pub(super) use stage::Stage;
+
+use super::{Prediction, Runner};
+use crate::{
+    error::Result,
+    model::{Load, Measurement, Model},
+    scenario::Scenario,
+    text::list,
+    warning::{Code, Warning},
+};
+
+/// The requests to simulate for one look at a measurement.
+const REQUESTS_FOR_A_CHECK: f64 = 1e5;
+/// How near a run's load must be to a measurement's.
+const SAME_LOAD: f64 = 1.1;
+
+/// Whether a run has the measurement's settings, and its load at some time.
+pub(super) fn covers(scenario: &Scenario, model: &Model, measurement: &Measurement) -> bool {
+    let (low, high) = match measurement.load {
+        Load::PerSecond(_) => model.rate_range(),
+        Load::Users(..) => (model.users() as f64, model.users() as f64),
+    };
+    (low / SAME_LOAD..=high * SAME_LOAD).contains(&measurement.load.amount())
+        && measurement.set.iter().all(|(path, value)| scenario.has_value(path, value))
+}
+
+/// Simulates each of `measurements`, and warns of those that the model does not reproduce.
+pub(super) fn check<'a>(
+    runner: &Runner,
+    scenario: &Scenario,
+    measurements: impl IntoIterator<Item = &'a Measurement>,
+) -> Result<Vec<Warning>> {
+    let (mut warnings, mut misses) = (Vec::new(), Vec::new());
+    for measurement in measurements.into_iter().filter(|it| !it.metrics.is_empty() || !it.busy.is_empty()) {
+        let predict = |stage: Stage| {
+            let replications = stage.replications_for(REQUESTS_FOR_A_CHECK).clamp(8, 32);
+            Ok(stage.predictions(&stage.sample(runner, &[], replications)?))
+        };
+        match Stage::new(scenario, measurement).and_then(predict) {
+            Ok(predictions) => misses.extend(worst_miss(&measurement.name, &predictions)),
+            Err(error) => {
+                runner.check_cancelled()?;
+                let message = format!("measurements.{} could not be simulated: {}", measurement.name, error.cause());
+                warnings.push(Warning::new(Code::UncheckedMeasurement, message));
+            }
+        }
+    }
+    let message = format!(
+        "The model is over 20% away from what was measured: {}. Calibrate it before you trust it.",
+        list(&misses, 4)
+    );
+    warnings.extend((!misses.is_empty()).then(|| Warning::new(Code::ModelDiffers, message)));
+    Ok(warnings)
+}
+
+/// "p95 at busy_hour (260 ms against a measured 389 ms)".
+pub(super) fn worst_miss(measurement: &str, predictions: &[Prediction]) -> Option<String> {
+    let misses = predictions.iter().filter(|prediction| prediction.differs);
+    let worst = misses.max_by(|a, b| a.distance().total_cmp(&b.distance()))?;
+    let predicted = worst.predicted.value.map_or("missing".into(), |value| worst.figure.words(value));
+    let (label, measured) = (worst.figure.label(), worst.figure.words(worst.measured));
+    Some(format!("{label} at {measurement} ({predicted} against a measured {measured})"))
+}
