@@ -110,6 +110,7 @@ fn cluster(steps: &[Cluster], tolerance: f64, across_runs: bool) -> Vec<Cluster>
 
 /// Where a request of the logs belongs.
 pub(super) struct Sorter<'a> {
+    pub runs: &'a [Counts],
     pub site: &'a Site,
     pub census: &'a Census,
     pub type_of_tally: &'a [u32],
@@ -133,8 +134,10 @@ pub(super) fn read(
         spans.iter().enumerate().flat_map(|(level, spans)| spans.iter().map(move |span| (span, level))).collect();
     timeline.order_by_key(|(span, _)| span.start);
     let mut templater = Templater::default();
-    survey.read_again(options, |_, entry| {
-        let (arrival, begun) = (entry.arrival(), timeline.partition_point(|(span, _)| span.start <= entry.arrival()));
+    survey.read_again(options, |run, entry| {
+        // The ends of a run are rounded, and the requests beyond them count as within.
+        let arrival = entry.arrival().clamp(sorter.runs[run].period.start, sorter.runs[run].period.end - 1);
+        let begun = timeline.partition_point(|(span, _)| span.start <= arrival);
         let Some(&(_, level)) = timeline[..begun].last().filter(|(span, _)| span.contains(&arrival)) else { return };
         templater.read(entry.target);
         let Some(tally) = sorter.census.find(&templater.template, sorter.site.spot(&templater.path)) else { return };

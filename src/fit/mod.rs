@@ -119,7 +119,13 @@ impl Fit {
             let (spot, count, durations) = (stem.spot, tally.count, tally.durations);
             types.push(RequestType { name, url, spot, count, durations, quiet, service });
         }
-        let sorter = Sorter { site: &base.site, census: &census, type_of_tally: &type_of_tally, types: types.len() };
+        let sorter = Sorter {
+            runs: &runs,
+            site: &base.site,
+            census: &census,
+            type_of_tally: &type_of_tally,
+            types: types.len(),
+        };
         let levels = match levels::find(&runs) {
             Some(spans) => levels::read(&survey, options, &spans, &sorter)?,
             None => {
@@ -180,27 +186,21 @@ impl Fit {
 impl Tallies {
     fn take(survey: &Survey, options: &Options, base: &Base) -> Result<Self> {
         let occupancy = || Occupancy::new(survey.period.clone());
-        let runs = survey.runs();
         let mut tallies = Self {
             census: Census::new(&survey.sketch, options.max_types),
             counts: Counts::new(survey.period.clone(), survey.used()),
-            runs: runs.iter().map(|run| Counts::new(run.period.clone(), run.used)).collect(),
+            runs: survey.runs.iter().map(|run| Counts::new(run.period.clone(), run.used)).collect(),
             in_progress: occupancy(),
             by_limit: base.site.limits.iter().map(|_| occupancy()).collect(),
             rows: Vec::with_capacity(if options.wants_trace { survey.used() as usize } else { 0 }),
         };
         let mut templater = Templater::default();
-        survey.read_again(options, |file, entry| {
+        survey.read_again(options, |run, entry| {
             templater.read(entry.target);
             let (spot, arrival, service) = (base.site.spot(&templater.path), entry.arrival(), entry.service());
             let tally = tallies.census.add(&templater.template, spot, service);
             tallies.counts.add(arrival);
-            // A file that was empty and has changed since is in no run. It is refused once it has been read.
-            tallies
-                .runs
-                .get_mut(runs.partition_point(|run| run.files.end <= file))
-                .into_iter()
-                .for_each(|it| it.add(arrival));
+            tallies.runs[run].add(arrival);
             if let Some(service) = service {
                 tallies.in_progress.add(arrival, service);
                 base.site.limits_of(spot).iter().for_each(|&limit| tallies.by_limit[limit].add(arrival, service));

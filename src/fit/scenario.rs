@@ -19,11 +19,13 @@ impl Fit {
     pub fn scenario(&mut self, base: &Base, out: &Path) -> Result<String> {
         let split = self.split(&base.spec)?;
         let names: Vec<&str> = self.types.iter().map(|kind| kind.name.as_str()).collect();
-        let mut document = base.make_room(&names, Span::from_seconds(self.seconds() as f64), out, &mut self.warnings);
+        // These are not recorded, because an edit of the scenario settles them.
+        let mut about_base = Vec::new();
+        let mut document = base.make_room(&names, Span::from_seconds(self.seconds() as f64), out, &mut about_base);
         let unserved: Vec<&str> =
             self.types.iter().filter(|kind| kind.spot.is_none()).map(|kind| kind.url.as_str()).collect();
         if !unserved.is_empty() {
-            base.serve_the_rest(&mut document, &unserved, &mut self.warnings);
+            base.serve_the_rest(&mut document, &unserved, &mut about_base);
         }
         if !base.site.has_containers() {
             self.write_server(&mut document, base);
@@ -31,6 +33,7 @@ impl Fit {
         self.write_traffic(&mut document);
         self.types.iter().for_each(|kind| write_request(&mut document, kind, &split));
         self.write_measurements(&mut document, base);
+        self.warnings.extend(about_base);
         Ok(document.to_string())
     }
 

@@ -11,6 +11,7 @@ use std::ops::Range;
 pub(super) struct Survey {
     /// The earliest first.
     pub files: Vec<Surveyed>,
+    pub runs: Vec<Run>,
     pub sketch: Sketch,
     /// Of the arrivals, in microseconds, from one whole second to another.
     pub period: Range<i64>,
@@ -30,7 +31,7 @@ pub(super) struct Surveyed {
 
 pub(super) struct Run {
     /// Indexes into `Survey::files`.
-    pub files: Range<usize>,
+    files: Range<usize>,
     pub period: Range<i64>,
     pub used: u64,
 }
@@ -79,6 +80,7 @@ impl Survey {
     pub fn take(files: Vec<LogFile>, options: &Options) -> Result<Self> {
         let mut survey = Self {
             files: Vec::new(),
+            runs: Vec::new(),
             sketch: Sketch::new(),
             period: 0..0,
             offsets: Vec::new(),
@@ -103,6 +105,7 @@ impl Survey {
         survey.offsets.order_by(Ord::cmp);
         survey.refuse_copies()?;
         survey.period = survey.period(options)?;
+        survey.runs = survey.find_runs();
         Ok(survey)
     }
 
@@ -170,10 +173,12 @@ impl Survey {
         }
     }
 
-    /// Visits every request again, with the index of its file.
+    /// Visits every request again, with the index of its run.
     pub fn read_again(&self, options: &Options, mut visit: impl FnMut(usize, &Entry)) -> Result<()> {
         for (index, Surveyed { file, account, .. }) in self.files.iter().enumerate() {
-            if file.read(&options.reader, options.period, |entry| visit(index, entry))?.used != account.used {
+            // A file that was empty is in no run. If it has requests now, it is refused once it has been read.
+            let run = self.runs.partition_point(|run| run.files.end <= index).min(self.runs.len() - 1);
+            if file.read(&options.reader, options.period, |entry| visit(run, entry))?.used != account.used {
                 let cause = format!("{} changed while it was read", file.name());
                 return Err(Error::input(cause).fix("run again, or give a copy"));
             }
@@ -182,7 +187,7 @@ impl Survey {
     }
 
     /// The files in runs, such as those of a load test. The files of one run cover some of the same time.
-    pub fn runs(&self) -> Vec<Run> {
+    fn find_runs(&self) -> Vec<Run> {
         let mut runs: Vec<(Extent, Run)> = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
             let Some(extent) = file.extent else { continue };

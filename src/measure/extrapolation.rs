@@ -48,7 +48,9 @@ fn in_progress(model: &Model, summary: &Summary) -> Option<String> {
     let at_work = summary.total.time.iter().filter(|part| matches!(part.activity, Activity::Cpu | Activity::Delay));
     let seconds = at_work.map(|part| part.mean_ms / 1e3).sum::<f64>() * summary.total.offered as f64;
     let mean = seconds / f64::from(summary.replications) / model.plan.window().seconds();
-    beyond(mean, model.evidence.most_in_progress()?, "requests in progress on average").filter(|_| mean.is_finite())
+    // Both figures vary by chance, which must not count against a load that is just within reach.
+    let measured = model.evidence.most_in_progress().filter(|measured| mean > 1.05 * REACH * measured)?;
+    beyond(mean, measured, "requests in progress on average").filter(|_| mean.is_finite())
 }
 
 /// A server never ran more requests at once than the limit that it had then.

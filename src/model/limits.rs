@@ -118,7 +118,7 @@ impl Pool {
 
     /// `None` for a global pool, and where no step on the instance uses it.
     pub fn copy_on(&self, instance: InstanceId) -> Option<PoolCopyId> {
-        *self.by_instance.as_ref()?.iter().nth(instance.index())?
+        *self.by_instance.as_ref()?.get(instance.index())?
     }
 
     /// The copy that a step on `instance` uses.

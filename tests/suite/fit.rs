@@ -91,11 +91,12 @@ fn a_replay_has_no_bursts_at_whole_seconds() {
 
     let scenario = sandbox.read("scenario.toml");
     let kept = scenario.lines().filter(|line| !line.starts_with("cv =") && !line.starts_with("duration ="));
-    let replay: Vec<&str> =
-        kept.map(|line| if line.starts_with("rate =") { "trace = 'trace.csv'" } else { line }).collect();
+    let is_of_traffic = |line: &str| line.starts_with("rate =") && line.ends_with("# the mean");
+    let replay: Vec<&str> = kept.map(|line| if is_of_traffic(line) { "trace = 'trace.csv'" } else { line }).collect();
     sandbox.write("replay.toml", replay.join("\n"));
     let run = sandbox.json_args(&["run", "replay.toml", "--no-plots", "--set", "run.replications=1"]);
     assert_eq!((&run["total"]["ok"], &run["requests"]["health"]["ok"]), (&json!(4854), &json!(493)));
+    assert_eq!(run["warnings"], json!([]), "the replay is what was measured");
 }
 
 #[test]

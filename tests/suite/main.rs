@@ -2,6 +2,7 @@
 
 mod api_0_1;
 mod bad_input;
+mod calibrate;
 mod check;
 mod decisions;
 mod demands;
@@ -14,7 +15,9 @@ mod formulas;
 mod guides;
 mod import;
 mod intervals;
+mod known_demands;
 mod layers;
+mod measurements;
 mod queue_order;
 mod report;
 mod report_safety;

@@ -52,8 +52,8 @@ pub(super) fn qualify(page: &mut Page, answer: Answer, warnings: &[&Warning], ha
              one. {} For a higher load, measure the cores and pool slots in use, or log two higher loads and calibrate.",
             page.headline
         );
-    } else if is_search && find(Code::Unidentified).is_some() {
-        page.headline += " The calibration left something open: see the warning unidentified.";
+    } else if let Some(warning) = find(Code::Unidentified).filter(|_| is_search) {
+        page.headline += &format!(" {}", warning.message);
     }
 }
 

@@ -13,6 +13,7 @@ use crate::{
         },
     },
     study::Headroom,
+    warning::Code,
 };
 
 pub(super) fn page(headroom: &Headroom, depth: Depth) -> (Page, Basis<'_>) {
@@ -56,7 +57,12 @@ fn load_text(load: f64) -> String {
 fn headline(headroom: &Headroom) -> String {
     let binding = headroom.binding.as_ref().map(|binding| slos::binding(binding, false));
     let breaking = binding.or(headroom.first_missed.clone());
-    let cause = |role| bottleneck(headroom.bottleneck.as_ref(), role);
+    // An equally good calibration may blame another limit.
+    let is_open = headroom.result.has_warning(Code::Unidentified);
+    let cause = |role| {
+        let role = if is_open { "In this model, the fullest limit" } else { role };
+        bottleneck(headroom.bottleneck.as_ref(), role)
+    };
     let Some(load) = headroom.load else {
         let lowest =
             breaking.map(|slo| format!(" Even the lowest load tried falls short on {slo}.")).unwrap_or_default();

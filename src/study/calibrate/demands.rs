@@ -3,7 +3,7 @@
 //! Measurements are of all requests together, so they cannot tell one type from another. Each unknown is therefore
 //! common to all types, and they keep their proportions.
 
-use super::unknowns::{Setting, Unknown, Unknowns};
+use super::unknowns::{Setting, Start, Unknown, Unknowns};
 use crate::{
     error::Result,
     model::{Metric, Resource},
@@ -23,10 +23,11 @@ const MAX_POOLS: usize = 6;
 /// The most that contention, or coherency, may add to the time in a full pool.
 const MAX_SLOWDOWN: f64 = 4.0;
 
-/// The unknowns are, in order: the shares, a factor for each group of steps, and two for each contended pool.
+/// The unknowns are, in order: the services' whole time and its part in each resource, all as multiples of the time
+/// as written; a factor for each group of steps; and contention and coherency for each pool, as its slowdown when full.
 pub(super) struct Demands {
     services: Vec<Service>,
-    /// What the services' time may be spent on. The first is a plain delay.
+    /// What the services' time may be spent on. The first stands for the plain delay that is left.
     shares: Vec<Share>,
     /// Steps that say already what they use, by the CPU or pool that it is. The empty name is a plain delay.
     steps: IndexMap<String, Vec<Time>>,
@@ -37,6 +38,8 @@ pub(super) struct Demands {
     scale: f64,
     /// The point that is the scenario as written.
     written: Vec<f64>,
+    /// Whether the scenario says already what the time is for.
+    has_demands: bool,
 }
 
 /// A distribution in the scenario.
@@ -54,8 +57,8 @@ struct Service {
 
 struct Share {
     name: String,
-    /// The share that would about fill the resource at the highest load, or else the whole time.
-    ample: f64,
+    /// The share that would about fill the resource at the highest load.
+    filling: f64,
 }
 
 impl Time {
@@ -126,8 +129,8 @@ impl Demands {
             // No real request does without the CPU, so the least is a little above nothing.
             let (low, high) = (0.002 * ample, (2.5 * filling).min(1.5 * scale.max(1.0)));
             unknowns.push(Unknown { low, high, step: 0.02 * ample, is_optional: false });
-            written.push(mean.clamp(low, high));
-            shares.push(Share { name: name.into(), ample });
+            written.push(if name.is_empty() { 1.0 } else { mean.clamp(low, high) });
+            shares.push(Share { name: name.into(), filling });
         }
         let factor =
             Unknown { low: 0.01 * scale.min(1.0), high: 5.0 * scale.max(1.0), step: 0.02 * scale, is_optional: false };
@@ -144,9 +147,10 @@ impl Demands {
             }
             contended.push((name.clone(), size));
         }
+        let has_demands = !steps.is_empty() || services.iter().any(|(_, split)| split.is_some());
         let services =
             services.into_iter().zip(weights).map(|((time, _), weights)| Service { time, weights }).collect();
-        Ok(Self { services, shares, steps, contended, unknowns, scale, written })
+        Ok(Self { services, shares, steps, contended, unknowns, scale, written, has_demands })
     }
 }
 
@@ -219,25 +223,42 @@ impl Unknowns for Demands {
         &self.unknowns
     }
 
-    /// Each resource as the bottleneck, all of them alike, and the scenario as written if it has a split or steps.
-    fn starts(&self) -> Vec<Vec<f64>> {
-        let with = |fullness: &dyn Fn(usize) -> f64| {
-            let mut point = self.written.clone();
-            for (index, share) in self.shares.iter().enumerate().skip(1) {
-                point[index] = fullness(index) * share.ample;
-            }
-            if let Some((rest, others)) = point[..self.shares.len()].split_first_mut() {
-                *rest = self.scale - others.iter().sum::<f64>();
-            }
-            point[self.shares.len()..][..self.steps.len()].fill(self.scale.min(0.7));
-            point.iter().zip(&self.unknowns).map(|(x, unknown)| x.clamp(unknown.low, unknown.high)).collect()
-        };
+    /// Each resource alone as the bottleneck, each pool as that through contention, and the scenario as written.
+    fn starts(&self) -> Vec<Start> {
         let resources = 1..self.shares.len();
-        let mut starts: Vec<Vec<f64>> =
-            resources.map(|top| with(&|index| if index == top { 0.7 } else { 0.1 })).collect();
-        starts.extend((starts.len() != 1).then(|| with(&|_| 0.5)));
-        starts.extend((!self.steps.is_empty() || self.written[0] < 1.0).then(|| self.written.clone()));
+        let alone = |top: Option<usize>, fullness: f64| {
+            let mut point = self.written.clone();
+            for (index, Share { filling, .. }) in self.shares.iter().enumerate().skip(1) {
+                point[index] = if Some(index) == top {
+                    (fullness * filling).min(0.8 * self.scale)
+                } else {
+                    0.1 * filling.min(self.scale)
+                };
+            }
+            point[..self.shares.len().min(1)].fill(self.scale);
+            point[self.shares.len()..][..self.steps.len()].fill(self.scale.min(0.7));
+            let point = point.iter().zip(&self.unknowns).map(|(x, it)| x.clamp(it.low, it.high)).collect();
+            Start { point, held: resources.clone().filter(|&index| Some(index) != top).collect(), adds: None }
+        };
+        let mut starts: Vec<Start> = resources.clone().map(|top| alone(Some(top), 0.7)).collect();
+        starts.extend(starts.is_empty().then(|| alone(None, 0.0)));
+        starts.extend(self.has_demands.then(|| self.written.clone().into()));
+        for (index, (name, _)) in (self.shares.len() + self.steps.len()..).step_by(2).zip(&self.contended) {
+            let top = self.shares.iter().position(|share| share.name == *name);
+            starts.extend([index, index + 1].map(|added| {
+                let mut start = Start { adds: Some(added), ..alone(top, 0.45) };
+                start.point[added] = start.point[added].max(0.7);
+                start
+            }));
+        }
         starts
+    }
+
+    /// The whole time is never less than its parts.
+    fn tidy(&self, point: &mut [f64]) {
+        if let Some((whole, parts)) = point[..self.shares.len()].split_first_mut() {
+            *whole = whole.max(parts.iter().sum()).min(self.unknowns[0].high);
+        }
     }
 
     fn settings(&self, point: &[f64]) -> Vec<Setting> {
@@ -245,7 +266,8 @@ impl Unknowns for Demands {
         let (factors, slowdowns) = rest.split_at(self.steps.len());
         let mut settings = Vec::new();
         for Service { time, weights } in &self.services {
-            let own = || shares.iter().zip(weights).map(|(share, weight)| share * weight);
+            let delay = (shares[0] - shares[1..].iter().sum::<f64>()).max(0.0);
+            let own = || [&delay].into_iter().chain(&shares[1..]).zip(weights).map(|(share, weight)| share * weight);
             let total: f64 = own().sum();
             settings.push(time.scaled(total));
             settings.extend(self.shares.iter().zip(own()).skip(1).map(|(Share { name, .. }, share)| {

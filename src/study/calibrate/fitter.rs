@@ -78,7 +78,7 @@ impl<'a> Fitter<'a> {
         Ok(search.best)
     }
 
-    /// The same in two steps, for a start that is nearly right.
+    /// The same in a few steps, for a start that is nearly right.
     pub fn adjust(&self, start: &[f64], is_free: &dyn Fn(usize) -> bool) -> Result<Fit> {
         let mut search = Search::new(self, start, is_free)?;
         search.run(3)?;
@@ -89,10 +89,6 @@ impl<'a> Fitter<'a> {
 /// Works on all items in parallel. The error is that of the first item that has one, on any number of workers.
 pub(super) fn each<T: Sync, U: Send>(items: &[T], work: &(dyn Fn(&T) -> Result<U> + Sync)) -> Result<Vec<U>> {
     items.par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect()
-}
-
-pub(super) fn best(fits: &[Fit]) -> &Fit {
-    fits.iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)).expect("a search has a start")
 }
 
 struct Search<'a> {
@@ -126,6 +122,7 @@ impl<'a> Search<'a> {
     fn run(&mut self, iterations: usize) -> Result<()> {
         self.config.max_iter = iterations;
         self.config.max_fev = MPMaxFev::Limited(iterations * (self.parameters.len() + 3));
+        self.fitter.unknowns.tidy(&mut self.best.point);
         // It fails where nothing is free, or at a point that is no valid scenario. The best point so far still stands.
         _ = self.mpfit(&mut self.best.point.clone());
         self.fitter.runner.check_cancelled()

@@ -2,6 +2,7 @@
 
 mod demands;
 mod doubts;
+mod explanations;
 mod fitter;
 mod outlook;
 mod ranges;
@@ -12,14 +13,14 @@ use super::{CalibratedSetting, Calibration, Compared, Runner, measured::Stage, r
 use crate::{
     error::{Remedy, Result},
     measure::Estimate,
-    model::{Measurement, Metric},
+    model::Measurement,
     scenario::{Fault, Key, Scenario},
     warning::Warning,
 };
 use demands::Demands;
+use explanations::{Explanations, spread};
 use fitter::{Fitter, each};
 use indexmap::IndexMap;
-use outlook::{MAX_CAPACITY, Outlook};
 use ranges::Ranges;
 use solution::Solution;
 use toml::{Table, Value};
@@ -45,36 +46,13 @@ pub(crate) fn calibrate(runner: &Runner, scenario: &Scenario) -> Result<(Calibra
     let (top, others) = stages.split_last().expect("there is a measurement");
 
     let (found, holdout) = rayon::join(
-        || -> Result<_> {
-            let mut solution = Solution::find(&Fitter::rough(runner, unknowns, &stages))?;
-            let alternatives = solution.alternatives()?;
-            Ok([vec![solution.settle()?], alternatives].concat())
-        },
-        || {
-            let from_others = |_| Solution::find(&Fitter::rough(runner, unknowns, others))?.settle();
-            others
-                .first()
-                .map(from_others)
-                .transpose()?
-                .map(|it| compare(runner, top, &unknowns.changes(&it)))
-                .transpose()
-        },
+        || Explanations::find(runner, &scenario, unknowns, &stages),
+        || others.first().map(|_| predict(runner, unknowns, others, top)).transpose(),
     );
-    // The best point is the first.
-    let (points, holdout): (Vec<Vec<f64>>, _) = (found?, holdout?);
+    let (Explanations { points, capacity, outlooks, rate }, holdout) = (found?, holdout?);
     runner.check_cancelled()?;
     let changes = unknowns.changes(&points[0]);
     let compared = each(&stages, &|stage| compare(runner, stage, &changes))?;
-
-    let best = top.model(&changes)?;
-    let rate = match top.measurement.rate() {
-        Some(rate) => rate,
-        None => top.observe(runner, &best, 0)?.summary.total.get(Metric::Throughput).value.unwrap_or(0.0).max(1e-6),
-    };
-    let outlooks = each(&points, &|point| Outlook::of(runner, &scenario, &unknowns.changes(point), rate))?;
-    let mut capacity = spread(outlooks.iter().map(|outlook| outlook.capacity));
-    capacity.high = capacity.high.filter(|high| *high < 0.9 * MAX_CAPACITY * rate);
-
     let settings = settings(&scenario, unknowns, &points, demands.is_some());
     let is_loose = |((path, _), unknown): (&'_ (String, _), &unknowns::Unknown)| {
         let Estimate { low, high, .. } = settings[path].estimate;
@@ -82,15 +60,12 @@ pub(crate) fn calibrate(runner: &Runner, scenario: &Scenario) -> Result<(Calibra
     };
     let loose: Vec<&String> =
         ranges.paths.iter().zip(ranges.all()).filter(|&it| is_loose(it)).map(|(it, _)| &it.0).collect();
-    let has_resources = best.limits.has_resources();
+    let has_resources = top.model(&changes)?.limits.has_resources();
     let poor_fit = doubts::poor_fit(&compared, has_resources);
     let is_capacity_known = poor_fit.is_none() && has_resources && doubts::is_known(capacity);
-    let doubts = [
-        poor_fit,
-        doubts::which_resource(&outlooks, rate),
-        doubts::how_much(capacity, has_resources),
-        doubts::which_value(&loose),
-    ];
+    let which_resource = doubts::which_resource(&outlooks, rate);
+    let bottleneck = outlooks[0].bottleneck.clone().filter(|_| is_capacity_known && which_resource.is_none());
+    let doubts = [poor_fit, which_resource, doubts::how_much(capacity, has_resources), doubts::which_value(&loose)];
     let doubts: Vec<Warning> = doubts.into_iter().flatten().collect();
 
     let mut calibrated = scenario.clone();
@@ -107,12 +82,18 @@ pub(crate) fn calibrate(runner: &Runner, scenario: &Scenario) -> Result<(Calibra
         holdout,
         capacity_per_s: capacity,
         capacity_known: is_capacity_known,
-        bottleneck: outlooks[0].bottleneck.clone().filter(|_| doubts::which_resource(&outlooks, rate).is_none()),
+        bottleneck,
         warnings: doubts.into_iter().chain(model.warnings.clone()).collect(),
         curve,
         layout: model.layout(),
     };
     Ok((calibration, calibrated))
+}
+
+/// `target`, as predicted by a whole calibration to the other measurements.
+fn predict(runner: &Runner, unknowns: &dyn Unknowns, others: &[Stage], target: &Stage) -> Result<Compared> {
+    let solution = Solution::find(&Fitter::rough(runner, unknowns, others))?;
+    compare(runner, target, &unknowns.changes(&solution.settle(solution.best())?))
 }
 
 /// The measurements that have figures, the lowest load first.
@@ -131,11 +112,6 @@ fn stages(scenario: &Scenario) -> Result<Vec<Stage>> {
 fn compare(runner: &Runner, stage: &Stage, changes: &[(String, Value)]) -> Result<Compared> {
     let figures = stage.predictions(&stage.sample(runner, changes, REPLICATIONS_TO_PREDICT)?);
     Ok(Compared { measurement: stage.measurement.clone(), figures })
-}
-
-/// The first value, and the range of all.
-fn spread(values: impl Iterator<Item = f64> + Clone) -> Estimate {
-    Estimate { value: values.clone().next(), low: values.clone().reduce(f64::min), high: values.reduce(f64::max) }
 }
 
 /// `skips_zeros` leaves out contention that was tried and not added.

@@ -1,6 +1,6 @@
 //! The unknowns that `[calibrate.vary]` names.
 
-use super::unknowns::{Setting, Unknown, Unknowns};
+use super::unknowns::{Setting, Start, Unknown, Unknowns};
 use crate::{
     error::Result,
     scenario::{
@@ -114,13 +114,13 @@ impl Unknowns for Ranges {
     }
 
     /// Low values come first, because past saturation all values look alike.
-    fn starts(&self) -> Vec<Vec<f64>> {
+    fn starts(&self) -> Vec<Start> {
         let at = |share: &dyn Fn(&str) -> f64| {
             let each = self.paths.iter().zip(&self.unknowns);
             each.map(|((path, _), unknown)| unknown.low + share(path) * (unknown.high - unknown.low)).collect()
         };
         let random = (0..3).map(|n| at(&|path| Stream::new(0, n, path).unit()));
-        [self.written.clone(), at(&|_| 0.1)].into_iter().chain(random).collect()
+        [self.written.clone(), at(&|_| 0.1)].into_iter().chain(random).map(Start::from).collect()
     }
 
     fn settings(&self, point: &[f64]) -> Vec<Setting> {

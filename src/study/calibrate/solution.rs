@@ -1,6 +1,9 @@
 //! The point that fits best, and the others that fit about as well.
 
-use super::fitter::{Fit, Fitter, best, each};
+use super::{
+    fitter::{Fit, Fitter, each},
+    unknowns::Start,
+};
 use crate::error::Result;
 
 /// A fit is about as good if its misfit is at most this much higher: the 95% point of χ² for one unknown.
@@ -13,110 +16,113 @@ const TRIES_FOR_AN_END: usize = 5;
 
 pub(super) struct Solution<'a> {
     fitter: Fitter<'a>,
-    /// The bottom of each valley that was found.
-    fits: Vec<Fit>,
-    /// Which unknowns the chosen model moves.
-    is_free: Vec<bool>,
-    /// Fits of larger models, which were better but not by enough.
-    rivals: Vec<Fit>,
+    /// Every fit that was found.
+    found: Vec<Candidate>,
+}
+
+#[derive(Clone)]
+pub(super) struct Candidate {
+    pub fit: Fit,
+    /// The optional unknown that its model moves. Measurements seldom tell two of them apart, so it is one at most.
+    pub adds: Option<usize>,
+}
+
+impl Candidate {
+    /// The misfit, with the price of an optional unknown.
+    fn score(&self) -> f64 {
+        self.fit.misfit + if self.adds.is_some() { GAIN_TO_ADD } else { 0.0 }
+    }
 }
 
 impl<'a> Solution<'a> {
     pub fn find(rough: &Fitter<'a>) -> Result<Self> {
-        let unknowns = rough.unknowns.all();
-        let is_free: Vec<bool> = unknowns.iter().map(|unknown| !unknown.is_optional).collect();
-        let first = each(&rough.unknowns.starts(), &|start| rough.adjust(start, &|index| is_free[index]))?;
-        let fitter = rough.tuned_at(&best(&first).point, 1)?;
-        let fits = each(&first, &|fit| fitter.improve(&fit.point, &|index| is_free[index]))?;
-        let mut solution = Self { fitter, fits, is_free, rivals: Vec::new() };
-        solution.try_optional_unknowns()?;
-        Ok(solution)
+        let (unknowns, starts) = (rough.unknowns.all(), rough.unknowns.starts());
+        let moves = |adds: Option<usize>, index: usize| !unknowns[index].is_optional || adds == Some(index);
+        let at_first = |start: &Start, index| moves(start.adds, index) && !start.held.contains(&index);
+        let first = each(&starts, &|start| rough.adjust(&start.point, &|index| at_first(start, index)))?;
+        let nearest = first.iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)).expect("a search has a start");
+        let fitter = rough.tuned_at(&nearest.point, 1)?;
+        let found = each(&Vec::from_iter(starts.iter().zip(&first)), &|(start, fit)| {
+            let mut fits = vec![fitter.improve(&fit.point, &|index| at_first(start, index))?];
+            if !start.held.is_empty() {
+                fits.push(fitter.improve(&fits[0].point, &|index| moves(start.adds, index))?);
+            }
+            Ok(fits.into_iter().map(|fit| Candidate { fit, adds: start.adds }).collect::<Vec<_>>())
+        })?;
+        Ok(Self { fitter, found: found.concat() })
     }
 
-    /// Frees the one optional unknown that helps most, if it helps enough. Measurements seldom tell two of them apart.
-    fn try_optional_unknowns(&mut self) -> Result<()> {
-        let (unknowns, fitter) = (self.fitter.unknowns.all(), &self.fitter);
-        let (plain, valleys) = (best(&self.fits).misfit, self.distinct(&self.fits));
-        let optional: Vec<usize> = (0..unknowns.len()).filter(|&index| unknowns[index].is_optional).collect();
-        let larger = each(&optional, &|&added| {
-            each(&valleys, &|fit| fitter.improve(&fit.point, &|index| self.is_free[index] || index == added))
-        })?;
-        let winner = optional.iter().zip(&larger).min_by(|a, b| best(a.1).misfit.total_cmp(&best(b.1).misfit));
-        if let Some((&added, fits)) = winner
-            && best(fits).misfit < plain - GAIN_TO_ADD * self.inflation(best(fits))
-        {
-            self.is_free[added] = true;
-            self.fits.extend_from_slice(fits);
-        }
-        self.rivals = larger.into_iter().flatten().filter(|fit| fit.misfit < plain).collect();
+    pub fn best(&self) -> &Candidate {
+        self.found.iter().min_by(|a, b| a.score().total_cmp(&b.score())).expect("a search has a start")
+    }
+
+    fn moves(&self, candidate: &Candidate, index: usize) -> bool {
+        !self.fitter.unknowns.all()[index].is_optional || candidate.adds == Some(index)
+    }
+
+    /// How much higher than the best a score may be. Where even the best fit is worse than noise explains, the noise
+    /// is taken to be that much larger.
+    fn tolerance(&self) -> f64 {
+        let free = (0..self.best().fit.point.len()).filter(|&index| self.moves(self.best(), index)).count();
+        AS_GOOD * (self.best().fit.misfit / self.fitter.figure_count().saturating_sub(free).max(1) as f64).max(1.0)
+    }
+
+    /// How much worse than the best it is: 0 for the best, and 1 for the worst that is about as good.
+    pub fn excess(&self, candidate: &Candidate) -> f64 {
+        (candidate.score() - self.best().score()) / self.tolerance()
+    }
+
+    /// The best point near a candidate, found with more replications.
+    pub fn settle(&self, near: &Candidate) -> Result<Vec<f64>> {
+        let fitter = self.fitter.tuned_at(&near.fit.point, FINAL_EFFORT)?;
+        Ok(fitter.adjust(&near.fit.point, &|index| self.moves(near, index))?.point)
+    }
+
+    /// Pushes each unknown as far down and up as it can go while the fit stays about as good.
+    pub fn explore(&mut self) -> Result<()> {
+        let free = (0..self.best().fit.point.len()).filter(|&index| self.moves(self.best(), index));
+        let ways: Vec<(usize, f64)> = free.flat_map(|index| [(index, -1.0), (index, 1.0)]).collect();
+        let pushed = each(&ways, &|&(index, direction)| self.push(index, direction))?;
+        self.found.extend(pushed.concat());
         Ok(())
     }
 
-    /// The best first, without those that lie within a few steps of a better one.
-    fn distinct(&self, fits: &[Fit]) -> Vec<Fit> {
-        let (mut rest, mut kept) = (fits.to_vec(), Vec::new());
-        while !rest.is_empty() {
-            let next = best(&rest).clone();
-            let gaps = |fit: &Fit| fit.point.iter().zip(&next.point).map(|(a, b)| (a - b).abs()).collect::<Vec<_>>();
-            rest.retain(|fit| gaps(fit).iter().zip(self.fitter.unknowns.all()).any(|(gap, it)| *gap > 5.0 * it.step));
-            kept.push(next);
-        }
-        kept
+    /// The fits whose excess is at most `most`.
+    pub fn within(&self, most: f64) -> Vec<&Candidate> {
+        self.found.iter().filter(|candidate| self.excess(candidate) <= most).collect()
     }
 
-    /// Where even the best fit is worse than noise explains, the noise is taken to be that much larger.
-    fn inflation(&self, fit: &Fit) -> f64 {
-        let free = self.is_free.iter().filter(|is_free| **is_free).count();
-        (fit.misfit / self.fitter.figure_count().saturating_sub(free).max(1) as f64).max(1.0)
-    }
-
-    /// The best point, settled with more replications.
-    pub fn settle(&self) -> Result<Vec<f64>> {
-        let start = &best(&self.fits).point;
-        Ok(self.fitter.tuned_at(start, FINAL_EFFORT)?.adjust(start, &|index| self.is_free[index])?.point)
-    }
-
-    /// Points that fit about as well as the best, with each unknown pushed as far down and up as that allows.
-    pub fn alternatives(&mut self) -> Result<Vec<Vec<f64>>> {
-        let most = |fits: &[Fit]| best(fits).misfit + AS_GOOD * self.inflation(best(fits));
-        let free = (0..self.is_free.len()).filter(|&index| self.is_free[index]);
-        let ways: Vec<(usize, f64)> = free.flat_map(|index| [(index, -1.0), (index, 1.0)]).collect();
-        let pushed = each(&ways, &|&(index, direction)| self.push(index, direction, most(&self.fits)))?;
-        let all = [self.fits.clone(), pushed.concat()].concat();
-        let most = most(&all);
-        self.fits = all;
-        Ok(self.fits.iter().chain(&self.rivals).filter(|fit| fit.misfit <= most).map(|fit| fit.point.clone()).collect())
-    }
-
-    /// Moves one unknown ever further while the others make up for it, until the misfit reaches `most`.
-    fn push(&self, index: usize, direction: f64, most: f64) -> Result<Vec<Fit>> {
-        let (unknown, least) = (self.fitter.unknowns.all()[index], best(&self.fits).misfit);
-        let good = self.fits.iter().filter(|fit| fit.misfit <= most);
-        let furthest = good.max_by(|a, b| (direction * a.point[index]).total_cmp(&(direction * b.point[index])));
-        let (mut inside, mut outside) = (furthest.unwrap_or(best(&self.fits)).clone(), None::<Fit>);
+    /// Moves one unknown ever further while the others make up for it, until the fit is no longer about as good.
+    fn push(&self, index: usize, direction: f64) -> Result<Vec<Candidate>> {
+        let (unknown, at) = (self.fitter.unknowns.all()[index], |it: &Candidate| it.fit.point[index]);
+        let good = self.found.iter().filter(|it| self.excess(it) <= 1.0 && self.moves(it, index));
+        let furthest = good.max_by(|a, b| (direction * at(a)).total_cmp(&(direction * at(b))));
+        let (mut inside, mut outside) = (furthest.unwrap_or(self.best()).clone(), None::<Candidate>);
         let (mut found, mut stride) = (Vec::new(), 3.0 * unknown.step);
-        // The misfit grows about as the square of the distance, so this grows about in a line, from 0 to 1.
-        let height = |fit: &Fit| ((fit.misfit - least).max(0.0) / (most - least)).sqrt();
+        // The misfit grows about as the square of the distance, so this grows about in a line.
+        let height = |it: &Candidate| self.excess(it).max(0.0).sqrt();
         for _ in 0..TRIES_FOR_AN_END {
-            let from = inside.point[index];
-            let mut start = inside.point.clone();
+            let mut start = inside.fit.point.clone();
             start[index] = match &outside {
                 Some(outside) => {
                     let share = (0.95 - height(&inside)) / (height(outside) - height(&inside));
-                    from + (outside.point[index] - from) * share.clamp(0.2, 0.8)
+                    at(&inside) + (at(outside) - at(&inside)) * share.clamp(0.2, 0.8)
                 }
-                None => (from + direction * stride).clamp(unknown.low, unknown.high),
+                None => (at(&inside) + direction * stride).clamp(unknown.low, unknown.high),
             };
-            if height(&inside) > 0.85 || (start[index] - from).abs() < 0.25 * unknown.step {
+            if height(&inside) > 0.85 || (start[index] - at(&inside)).abs() < 0.25 * unknown.step {
                 break;
             }
             // A point that is no valid scenario ends the range.
-            let Ok(fit) = self.fitter.adjust(&start, &|other| self.is_free[other] && other != index) else { break };
-            found.push(fit.clone());
-            if fit.misfit <= most {
-                (inside, stride) = (fit, 2.5 * stride);
+            let Ok(fit) = self.fitter.adjust(&start, &|other| other != index && self.moves(&inside, other)) else {
+                break;
+            };
+            let next = Candidate { fit, adds: inside.adds };
+            found.push(next.clone());
+            if height(&next) <= 1.0 {
+                (inside, stride) = (next, 2.5 * stride);
             } else {
-                outside = Some(fit);
+                outside = Some(next);
             }
         }
         Ok(found)

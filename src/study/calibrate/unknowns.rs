@@ -14,6 +14,20 @@ pub(super) struct Unknown {
     pub is_optional: bool,
 }
 
+pub(super) struct Start {
+    pub point: Vec<f64>,
+    /// The unknowns that stay where they are at first, so that the search cannot slide into another valley.
+    pub held: Vec<usize>,
+    /// The optional unknown that this start tries.
+    pub adds: Option<usize>,
+}
+
+impl From<Vec<f64>> for Start {
+    fn from(point: Vec<f64>) -> Self {
+        Self { point, held: Vec::new(), adds: None }
+    }
+}
+
 pub(super) struct Setting {
     pub path: String,
     pub value: Value,
@@ -25,8 +39,11 @@ pub(super) struct Setting {
 pub(super) trait Unknowns: Sync {
     fn all(&self) -> &[Unknown];
 
-    /// Points to search from. Different explanations of the same measurements lie in different valleys.
-    fn starts(&self) -> Vec<Vec<f64>>;
+    /// Different explanations of the same measurements lie in different valleys, and each needs a start.
+    fn starts(&self) -> Vec<Start>;
+
+    /// Moves a point that lies where some unknown has no effect to the edge of that region. It means the same there.
+    fn tidy(&self, _point: &mut [f64]) {}
 
     /// The same paths at every point, in the same order.
     fn settings(&self, point: &[f64]) -> Vec<Setting>;
