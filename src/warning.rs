@@ -96,6 +96,7 @@ codes! {
     ModelDiffers = "model_differs",
     UncheckedMeasurement = "unchecked_measurement",
     Unidentified = "unidentified",
+    UnknownDemand = "unknown_demand",
     PoorFit = "poor_fit",
 
     // Fitting a log.

@@ -39,8 +39,9 @@ impl LogFile {
     pub fn find(path: &Path) -> Result<Self> {
         let about = path.metadata().map_err(|why| Error::unreadable(path, why))?;
         if !about.is_file() {
-            return Err(Error::input(format!("{} is not an ordinary file", path.display()))
-                .fix("name the log files themselves, plain or gzipped; each is read twice, so a pipe will not do"));
+            return Err(Error::input(format!("{} is not an ordinary file", path.display())).fix(
+                "name the log files themselves, plain or gzipped; each is read more than once, so a pipe will not do",
+            ));
         }
         Ok(Self { path: path.into(), size: about.len() })
     }

@@ -84,6 +84,8 @@ pub(crate) struct Pool {
     pub size: u32,
     pub queue: QueuePolicy,
     pub contention: Option<Contention>,
+    /// A global pool is a limit even if no step uses it.
+    is_used: bool,
     /// One for each instance that uses it, or one in all.
     pub copies: IdRange<PoolCopyId>,
     /// `None` for a global pool.
@@ -230,6 +232,7 @@ impl Limits {
                 size,
                 queue,
                 contention: Contention::of(written),
+                is_used: usage.is_pool_used[pool],
                 copies,
                 by_instance,
             });
@@ -269,7 +272,7 @@ impl Limits {
 
     /// Whether anything makes more threads cost more: a shared CPU, or a pool in use.
     pub fn has_resources(&self) -> bool {
-        self.all.iter().any(|limit| matches!(limit.kind, LimitKind::Pool { .. } | LimitKind::Cpu { .. }))
+        self.cpus.iter().any(Option::is_some) || self.pools.iter().any(|pool| pool.is_used)
     }
 }
 

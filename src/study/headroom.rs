@@ -20,6 +20,8 @@ const MAX_DOUBLINGS: u32 = 10;
 const MAX_REQUESTS_TO_PROBE: f64 = 2e7;
 const RESOLUTION: f64 = 1.008;
 const SLOWER: f64 = 1.1;
+/// For the answer with slower requests. The last halving costs the most, so it is left out.
+const ROUGH_RESOLUTION: f64 = 1.016;
 
 struct Probe {
     load: f64,
@@ -107,11 +109,15 @@ impl Search<'_> {
         (met, broken)
     }
 
-    /// The same, as near together as they can be told apart.
-    fn narrow(&mut self, (mut met, mut broken): (Option<f64>, Option<f64>)) -> (Option<f64>, Option<f64>) {
+    /// The same, at most a factor of `resolution` apart.
+    fn narrow(
+        &mut self,
+        (mut met, mut broken): (Option<f64>, Option<f64>),
+        resolution: f64,
+    ) -> (Option<f64>, Option<f64>) {
         while let Some((low, high)) = met.zip(broken) {
             let middle = three_digits((low * high).sqrt());
-            if high / low < RESOLUTION || middle <= low || middle >= high {
+            if high / low < resolution || middle <= low || middle >= high {
                 break;
             }
             *if self.probe(middle) { &mut met } else { &mut broken } = Some(middle);
@@ -126,7 +132,7 @@ fn load_if_slower(runner: &Runner, scenario: &Scenario, present: &Model, load: f
     slower.set_key(Key::Demand, SLOWER * present.plan.demand)?;
     let mut search = Search { runner, scenario: &slower, present, probes: Vec::new(), obstacle: None };
     let bracket = search.bracket(three_digits(load / SLOWER), SLOWER);
-    Ok(search.narrow(bracket).0)
+    Ok(search.narrow(bracket, ROUGH_RESOLUTION).0)
 }
 
 pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom> {
@@ -134,7 +140,7 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
     trial::require_slos(scenario, &present)?;
     let mut search = Search { runner, scenario, present: &present, probes: Vec::new(), obstacle: None };
     let bracket = search.bracket(present.plan.load, 2.0);
-    let (met, broken) = search.narrow(bracket);
+    let (met, broken) = search.narrow(bracket, RESOLUTION);
     // Where the search ended before any SLO broke, a second one would only run into the same end.
     let load_if_slower = match met.zip(broken).filter(|_| search.obstacle.is_none()) {
         Some((load, _)) => load_if_slower(runner, scenario, &present, load)?,

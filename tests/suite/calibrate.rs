@@ -75,6 +75,15 @@ fn it_finds_the_demands_of_a_formula_and_predicts_the_highest_load_from_the_othe
 }
 
 #[test]
+fn a_pool_that_the_measurements_do_not_show_is_not_sized_with_confidence() {
+    let sandbox = Sandbox::with(&(one_core(&[5.0, 20.0], 40.0) + "pools.db.size = 3"));
+    let found = sandbox.json("calibrate s.toml --out c --set measurements.at20.busy.cpu=0.8");
+    assert!(warning_codes(&found).contains(&"unknown_demand") && found["bottleneck"] == "cpu@web", "{found}");
+    let text = sandbox.run("size c/calibrated.toml --no-plots --set size.vary.pools.db.size={from=1,to=9}").ok().stdout;
+    assert!(text.starts_with("The log and other measurements cannot tell which settings"), "{text}");
+}
+
+#[test]
 fn a_wrong_highest_load_shows_in_the_holdout_and_as_a_poor_fit() {
     let sandbox = Sandbox::with(&one_core(&[5.0, 15.0, 20.0], 40.0));
     let found = sandbox.json("calibrate s.toml --out c --set measurements.at20.mean=70ms");

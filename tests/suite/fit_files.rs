@@ -30,7 +30,9 @@ fn untidy_logs_give_the_clean_scenario_and_trace() {
             fit(&sandbox, &names.iter().map(String::as_str).chain(["--trace", "trace.csv"]).collect::<Vec<_>>());
         let skipped: u64 = fitted["skipped"].as_object().unwrap().values().filter_map(|count| count.as_u64()).sum();
         assert_eq!((&fitted["used"], &fitted["lines"]), (&json!(1200), &json!(1200 + skipped)));
-        let scenario: toml::Table = sandbox.read("scenario.toml").parse().unwrap();
+        let mut scenario: toml::Table = sandbox.read("scenario.toml").parse().unwrap();
+        let recorded = scenario["measurements"]["logged"].as_table_mut().unwrap().remove("warnings");
+        assert_eq!(recorded.is_some(), fitted["skipped"].get("unreadable").is_some());
         (scenario, sandbox.read("trace.csv"), fitted["skipped"].clone())
     };
     let (scenario, trace, _) = result_of(&[clean.clone().into()]);

@@ -104,7 +104,9 @@ fn init_writes_each_example_and_overwrites_nothing() {
 fn every_command_has_an_example_and_every_key_has_help() {
     let sandbox = Sandbox::new();
     let completions = sandbox.run("completions bash").ok().stdout;
-    for command in "run check sweep compare size headroom fit import export merge init schema completions".split(' ') {
+    for command in
+        "run check sweep compare size headroom fit calibrate import export merge init schema completions".split(' ')
+    {
         assert!(sandbox.run(&format!("{command} --help")).ok().stdout.contains("Example"), "{command}");
         assert!(completions.contains(command));
     }

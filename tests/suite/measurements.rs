@@ -49,6 +49,9 @@ fn one_quiet_log_cannot_tell_how_far_the_load_can_rise_and_says_so_first() {
     assert_eq!(warning_codes(&headroom), ["no_resources", "extrapolated"]);
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.25").ok();
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.26").fails(1, &["extrapolated"]);
+    sandbox
+        .run("run s.toml --strict --no-plots --set run.load=2 --set pools.db.scope=global")
+        .fails(1, &["extrapolated"]);
 }
 
 #[test]

@@ -39,7 +39,10 @@ pub(super) fn page(calibration: &Calibration, depth: Depth) -> (Page, Basis<'_>)
     }
     if page.is_full() {
         page.section("What the measurements cannot tell");
-        let doubts = calibration.warnings.iter().filter(|it| it.is(Code::PoorFit) || it.is(Code::Unidentified));
+        let doubts = calibration
+            .warnings
+            .iter()
+            .filter(|it| [Code::PoorFit, Code::Unidentified, Code::UnknownDemand].into_iter().any(|code| it.is(code)));
         page.list(doubts.map(|warning| warning.message.clone()), 8);
     }
 
@@ -61,7 +64,10 @@ pub(super) fn page(calibration: &Calibration, depth: Depth) -> (Page, Basis<'_>)
 }
 
 fn headline(calibration: &Calibration, is_poor: bool, is_open: bool) -> String {
-    let all = counted(calibration.measurements.len(), "measurement");
+    let all = match calibration.measurements.len() {
+        1 => "measurement".into(),
+        count => counted(count, "measurement"),
+    };
     if is_poor {
         return format!("The model cannot reproduce the {all}, so do not size by it. See the warning poor_fit.");
     }

@@ -34,7 +34,7 @@ pub(super) fn qualify(page: &mut Page, answer: Answer, warnings: &[&Warning], ha
     } else if let Some(warning) = idle.filter(|_| find(Code::NoResources).is_none()) {
         Some((format!("{cannot_tell}, because the model leaves out a CPU or a pool."), warning))
     } else {
-        let unidentified = find(Code::Unidentified).filter(|_| sizes_resources(answer));
+        let unidentified = find(Code::Unidentified).or(find(Code::UnknownDemand)).filter(|_| sizes_resources(answer));
         unidentified.map(|warning| (format!("{cannot_tell}."), warning))
     };
     if let Some((first, warning)) = doubt {

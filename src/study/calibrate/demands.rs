@@ -223,7 +223,7 @@ impl Unknowns for Demands {
         &self.unknowns
     }
 
-    /// Each resource alone as the bottleneck, each pool as that through contention, and the scenario as written.
+    /// Each resource alone as the bottleneck, none of them, the scenario as written, and each pool with contention.
     fn starts(&self) -> Vec<Start> {
         let resources = 1..self.shares.len();
         let alone = |top: Option<usize>, fullness: f64| {
@@ -241,7 +241,7 @@ impl Unknowns for Demands {
             Start { point, held: resources.clone().filter(|&index| Some(index) != top).collect(), adds: None }
         };
         let mut starts: Vec<Start> = resources.clone().map(|top| alone(Some(top), 0.7)).collect();
-        starts.extend(starts.is_empty().then(|| alone(None, 0.0)));
+        starts.push(alone(None, 0.0));
         starts.extend(self.has_demands.then(|| self.written.clone().into()));
         for (index, (name, _)) in (self.shares.len() + self.steps.len()..).step_by(2).zip(&self.contended) {
             let top = self.shares.iter().position(|share| share.name == *name);

@@ -10,6 +10,7 @@ use crate::{
     error::Result,
     measure::Estimate,
     scenario::Scenario,
+    sort::Sort,
     study::{Runner, measured::Stage},
 };
 
@@ -27,7 +28,7 @@ pub(super) struct Explanations {
     pub points: Vec<Vec<f64>>,
     /// It has no upper end where one of the points never saturates.
     pub capacity: Estimate,
-    /// Of those points, and of the further ones that a named resource must beat.
+    /// Of those points, and then of the further ones that a named resource must beat.
     pub outlooks: Vec<Outlook>,
     /// The highest measured one.
     pub rate: f64,
@@ -46,7 +47,8 @@ impl Explanations {
             }
         };
         let outlook = |point: &[f64]| Outlook::of(runner, scenario, &unknowns.changes(point), rate);
-        let candidates = solution.within(TOLERANCE_TO_NAME);
+        let mut candidates = solution.within(TOLERANCE_TO_NAME);
+        candidates.order_by_key(|candidate| solution.excess(candidate) > 1.0);
         let mut outlooks = each(&candidates, &|candidate| outlook(&candidate.fit.point))?;
         let all = candidates.into_iter().zip(outlooks.iter().map(|outlook| outlook.capacity));
         let good: Vec<(&Candidate, f64)> = all.filter(|(candidate, _)| solution.excess(candidate) <= 1.0).collect();

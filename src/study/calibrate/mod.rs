@@ -65,7 +65,12 @@ pub(crate) fn calibrate(runner: &Runner, scenario: &Scenario) -> Result<(Calibra
     let is_capacity_known = poor_fit.is_none() && has_resources && doubts::is_known(capacity);
     let which_resource = doubts::which_resource(&outlooks, rate);
     let bottleneck = outlooks[0].bottleneck.clone().filter(|_| is_capacity_known && which_resource.is_none());
-    let doubts = [poor_fit, which_resource, doubts::how_much(capacity, has_resources), doubts::which_value(&loose)];
+    let doubts = [
+        poor_fit,
+        which_resource.or_else(|| doubts::how_busy(&outlooks[..points.len()])),
+        doubts::how_much(capacity, has_resources, stages.iter().any(|stage| !stage.measurement.busy.is_empty())),
+        doubts::which_value(&loose),
+    ];
     let doubts: Vec<Warning> = doubts.into_iter().flatten().collect();
 
     let mut calibrated = scenario.clone();

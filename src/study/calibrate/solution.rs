@@ -12,7 +12,7 @@ const AS_GOOD: f64 = 3.84;
 const GAIN_TO_ADD: f64 = 2.0;
 /// The last search simulates this many times as much.
 const FINAL_EFFORT: u32 = 4;
-const TRIES_FOR_AN_END: usize = 5;
+const TRIES_FOR_AN_END: usize = 6;
 
 pub(super) struct Solution<'a> {
     fitter: Fitter<'a>,
@@ -95,7 +95,9 @@ impl<'a> Solution<'a> {
     /// Moves one unknown ever further while the others make up for it, until the fit is no longer about as good.
     fn push(&self, index: usize, direction: f64) -> Result<Vec<Candidate>> {
         let (unknown, at) = (self.fitter.unknowns.all()[index], |it: &Candidate| it.fit.point[index]);
-        let good = self.found.iter().filter(|it| self.excess(it) <= 1.0 && self.moves(it, index));
+        let good = self.found.iter().filter(|it| {
+            self.excess(it) <= 1.0 && (it.adds == self.best().adds || it.adds.is_none()) && self.moves(it, index)
+        });
         let furthest = good.max_by(|a, b| (direction * at(a)).total_cmp(&(direction * at(b))));
         let (mut inside, mut outside) = (furthest.unwrap_or(self.best()).clone(), None::<Candidate>);
         let (mut found, mut stride) = (Vec::new(), 3.0 * unknown.step);
@@ -110,7 +112,7 @@ impl<'a> Solution<'a> {
                 }
                 None => (at(&inside) + direction * stride).clamp(unknown.low, unknown.high),
             };
-            if height(&inside) > 0.85 || (start[index] - at(&inside)).abs() < 0.25 * unknown.step {
+            if outside.is_some() && height(&inside) > 0.85 || (start[index] - at(&inside)).abs() < 0.25 * unknown.step {
                 break;
             }
             // A point that is no valid scenario ends the range.
