@@ -12,6 +12,12 @@ pub struct Warning {
     pub message: String,
 }
 
+impl Code {
+    /// Under these, an answer is no finding about the real system.
+    pub const BEYOND_EVIDENCE: [Self; 2] = [Self::Extrapolated, Self::PartlyExtrapolated];
+    pub const AGAINST_EVIDENCE: [Self; 3] = [Self::PoorFit, Self::ModelDiffers, Self::DiffersElsewhere];
+}
+
 impl Warning {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code: code.name().into(), message: message.into() }
@@ -19,6 +25,10 @@ impl Warning {
 
     pub(crate) fn is(&self, code: Code) -> bool {
         self.code == code.name()
+    }
+
+    pub(crate) fn is_one_of(&self, codes: &[Code]) -> bool {
+        codes.iter().any(|&code| self.is(code))
     }
 
     /// As a scenario records it.
@@ -93,7 +103,9 @@ codes! {
 
     // The scenario against its measurements.
     Extrapolated = "extrapolated",
+    PartlyExtrapolated = "partly_extrapolated",
     ModelDiffers = "model_differs",
+    DiffersElsewhere = "differs_elsewhere",
     UncheckedMeasurement = "unchecked_measurement",
     Unidentified = "unidentified",
     UnknownDemand = "unknown_demand",
@@ -112,6 +124,7 @@ codes! {
     UnreadableLines = "unreadable_lines",
     DamagedFile = "damaged_file",
     UnservedUrls = "unserved_urls",
+    BaseSlowsRequests = "base_slows_requests",
     OtherTraffic = "other_traffic",
     ShortRun = "short_run",
 

@@ -9,10 +9,8 @@ use super::{
 };
 use crate::{
     error::Result,
-    measure::Verdict,
     report::Answer,
     study::{self, require_slos},
-    warning::Code,
 };
 use std::path::PathBuf;
 
@@ -54,6 +52,5 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
         None => study::run(&output.runner(), &output.scenario, &model, None)?,
     };
     output.deliver(Answer::Run(&run), &run.summary, &run.summary.warnings)?;
-    let passes = run.summary.verdict() == Some(Verdict::Met) && !run.summary.has_warning(Code::Extrapolated);
-    Ok(if args.strict && !passes { Reply::No } else { Reply::Done })
+    Ok(if args.strict && !run.summary.passes() { Reply::No } else { Reply::Done })
 }

@@ -81,6 +81,7 @@ pub(super) fn publish(mut output: StudyOutput, results: &Results<JournalFile>) -
     if results.header.shard != Shard::WHOLE {
         return output.finish(None, &overview.warnings());
     }
-    let overview = overview.finish()?;
+    let mut overview = overview.finish()?;
+    overview.warnings.extend(crate::study::check_measurements(&output.runner(), &output.scenario)?);
     output.finish(Some(Answer::Sweep(&overview)), &overview.warnings)
 }

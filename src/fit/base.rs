@@ -3,7 +3,7 @@
 use super::site::Site;
 use crate::{
     error::{Error, Result},
-    model::Model,
+    model::{Contention, Model},
     scenario::{
         Scenario, Spec,
         document::{Document, Literal, TablePath},
@@ -87,6 +87,18 @@ impl Base {
                 list(&others, 5)
             );
             warnings.push(Warning::new(Code::OtherTraffic, message));
+        }
+
+        let contended = self.spec.pools.iter().filter(|(_, pool)| Contention::of(pool).is_some());
+        let slowing = contended.map(|(name, _)| format!("contention in pools.{name}"));
+        let slowing: Vec<String> =
+            slowing.chain((self.spec.run.demand() != 1.0).then(|| "run.demand".into())).collect();
+        if !slowing.is_empty() {
+            let message = format!(
+                "The base has {}, which comes on top of the logged durations. Remove it if it is from an earlier calibration.",
+                list(&slowing, 5)
+            );
+            warnings.push(Warning::new(Code::BaseSlowsRequests, message));
         }
 
         match self.spec.run.duration.filter(|_| !self.spec.traffic.contains_key(TRAFFIC)) {

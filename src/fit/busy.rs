@@ -31,19 +31,11 @@ pub(super) fn resolve(options: &Options, spec: &Spec) -> Result<Vec<(Resource, B
         if resolved.iter().any(|(known, _)| *known == resource) {
             return Err(refuse("it is given twice", "give its mean over the whole log once"));
         }
-        match (resource.sizes(spec).into_iter().max(), *busy) {
-            (None, Busy::Share(_)) => {
-                return Err(refuse(
-                    "the server has no cores to take a share of",
-                    "add them, or give a number of cores",
-                ));
-            }
-            (Some(size), Busy::Count(count)) if count > MAX_SPLIT * f64::from(size) => {
-                let cause = format!("{count} cannot be in use where an instance has {size}");
-                return Err(refuse(&cause, "give the mean on one instance; where top shows 48%, that is 0.48 cores"));
-            }
-            _ => resolved.push((resource, *busy)),
+        if matches!(busy, Busy::Share(_)) && resource.sizes(spec).is_empty() {
+            return Err(refuse("the server has no cores to take a share of", "add them, or give a number of cores"));
         }
+        resource.check("", *busy, spec).map_err(|fault| refuse(&fault.cause, &fault.fix))?;
+        resolved.push((resource, *busy));
     }
     Ok(resolved)
 }
@@ -66,8 +58,13 @@ impl Fit {
         let web = spec.servers.values().filter(|server| server.max_threads.is_some());
         let instances = web.map(|server| server.count.0 as usize).sum::<usize>().max(1);
         let mut shares: Vec<(String, f64)> = Vec::new();
-        for (resource, busy) in &self.busy {
-            let share = Self::in_use(spec, resource, *busy, instances) / in_progress.max(1e-12);
+        // A split is of the time on a Web thread's own instance.
+        let is_of_web = |it: &Resource| it.server.as_ref().is_none_or(|name| spec.servers[name].max_threads.is_some());
+        let mut all_in_use = 0.0;
+        for (resource, busy) in self.busy.iter().filter(|(resource, _)| is_of_web(resource)) {
+            let in_use = Self::in_use(spec, resource, *busy, instances);
+            let share = in_use / in_progress.max(1e-12);
+            all_in_use += in_use;
             match shares.iter_mut().find(|(name, _)| *name == resource.name) {
                 Some((_, known)) => *known += share,
                 None => shares.push((resource.name.clone(), share)),
@@ -76,7 +73,7 @@ impl Fit {
         let total: f64 = shares.iter().map(|(_, share)| share).sum();
         let figures = format!(
             "{flag} gives {} cores and slots in use in all, but the log shows only {} requests at work on average",
-            significant(total * in_progress, 3),
+            significant(all_in_use, 3),
             significant(in_progress, 3)
         );
         if total > MAX_OVERLAP {

@@ -21,6 +21,8 @@ const MIN_REQUESTS: u64 = 200;
 const MIN_SAMPLES_OF_A_TYPE: u64 = 30;
 /// Levels whose requests take as long as at the quietest, within this share, count as quiet too.
 const SAME_DURATION: f64 = 0.03;
+/// The fewest requests that say something about the slowest 1%.
+pub(super) const ENOUGH_SAMPLES: u64 = 1000;
 
 #[derive(Default)]
 pub(super) struct Level {
@@ -161,7 +163,10 @@ pub(super) fn quiet_durations(levels: &[Level], types: usize) -> Vec<Durations> 
         let known = || level.types.iter().zip(&quiet).filter(|(_, quiet)| quiet.count > 0);
         let expected: f64 = known().map(|((_, own), quiet)| own.count as f64 * quiet.mean()).sum();
         let logged: f64 = known().map(|((_, own), _)| own.sum as f64).sum();
-        is_quiet &= (logged - expected).abs() <= SAME_DURATION * expected;
+        // The mean of a few durations is off by about 1 / √n by chance alone.
+        let samples = quiet.iter().map(|durations| durations.count).sum::<u64>().max(1);
+        let tolerance = if samples < ENOUGH_SAMPLES { 2.0 / (samples as f64).sqrt() } else { SAME_DURATION };
+        is_quiet &= (logged - expected).abs() <= tolerance * expected;
         for ((_, own), quiet) in level.types.iter().zip(&mut quiet) {
             if is_quiet || quiet.count < MIN_SAMPLES_OF_A_TYPE {
                 quiet.merge(own);

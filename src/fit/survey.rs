@@ -76,6 +76,13 @@ impl Extent {
     }
 }
 
+/// Whether the gap between two sets of requests would have held over ten, at the lower of their rates. Chance leaves
+/// such a gap once in 20,000 times. Whole-second stamps can make a gap look a second longer.
+fn is_pause(before: (&Extent, u64), after: (&Extent, u64)) -> bool {
+    let rate = |(extent, used): (&Extent, u64)| used as f64 / (extent.last_stamp - extent.first_stamp + SECOND) as f64;
+    (after.0.first_stamp - before.0.last_stamp - SECOND) as f64 * rate(before).min(rate(after)) > 10.0
+}
+
 impl Survey {
     pub fn take(files: Vec<LogFile>, options: &Options) -> Result<Self> {
         let mut survey = Self {
@@ -186,14 +193,13 @@ impl Survey {
         Ok(())
     }
 
-    /// The files in runs, such as those of a load test. The files of one run cover some of the same time.
+    /// The files in runs, such as those of a load test. The files of one run overlap, or follow each other without a pause.
     fn find_runs(&self) -> Vec<Run> {
         let mut runs: Vec<(Extent, Run)> = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
             let Some(extent) = file.extent else { continue };
             match runs.last_mut() {
-                // A whole second's stamp can be both the last of one run and the first of the next.
-                Some((known, run)) if extent.first_stamp < known.last_stamp => {
+                Some((known, run)) if !is_pause((known, run.used), (&extent, file.account.used)) => {
                     *known = known.with(extent);
                     (run.files.end, run.period, run.used) = (index + 1, known.period(), run.used + file.account.used);
                 }

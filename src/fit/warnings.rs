@@ -1,6 +1,6 @@
 //! What a log hides or distorts, as warnings.
 
-use super::{Fit, Options, occupancy::Occupancy, site::Site};
+use super::{Fit, Options, levels::ENOUGH_SAMPLES, occupancy::Occupancy, site::Site};
 use crate::{
     logs::{Format, MILLISECOND, OptionNames, SECOND, Skip},
     text::significant,
@@ -67,10 +67,15 @@ impl Fit {
         let limit = site.limits.first().filter(|limit| self.instances_logged(limit.instances) < limit.instances)?;
         let message = format!(
             "{} has {} instances, but the files look like the logs of {}. The rate is only theirs: give every instance's log, \
-             or raise run.load. If one file holds them all, give their total as {threads}.",
+             or raise run.load. If one file holds them all, give their total as {threads}.{}",
             limit.name,
             limit.instances,
-            self.survey.writers()
+            self.survey.writers(),
+            if self.busy.is_empty() {
+                ""
+            } else {
+                " The split counts every instance, so it is too large without all logs."
+            }
         );
         Some(Warning::new(Code::MissingLogs, message))
     }
@@ -171,12 +176,14 @@ impl Fit {
 
     fn about_size(&self) -> Option<Warning> {
         let (used, quiet) = (self.survey.used(), self.types.iter().map(|kind| kind.quiet.count).sum::<u64>());
+        // Durations in the wrong unit move the arrivals, and so make up levels.
+        let has_levels = self.has_several_levels() && self.about_units().is_none();
         let (count, which) =
-            if used < 1000 || self.levels.len() < 2 { (used, "were read") } else { (quiet, "came at a quiet time") };
+            if used < ENOUGH_SAMPLES || !has_levels { (used, "were read") } else { (quiet, "came at a quiet time") };
         let message = format!(
             "Only {count} requests {which}, which says little about the slowest 1%. Fit a longer log before sizing for p99."
         );
-        (count < 1000).then(|| Warning::new(Code::FewRequests, message))
+        (count < ENOUGH_SAMPLES).then(|| Warning::new(Code::FewRequests, message))
     }
 
     fn about_bursts(&self) -> Option<Warning> {

@@ -1,30 +1,69 @@
 //! Whether a result lies beyond what was measured, in a model that cannot see that far.
 
-use super::{Activity, Summary};
+use super::{Activity, Stats, Summary, TimePart};
 use crate::{
     model::{Arrivals, LevelId, Model},
-    text::significant,
+    text::{list, significant},
     warning::{Code, Warning},
 };
 
 /// How far beyond the measurements a model of plain delays is trusted.
 const REACH: f64 = 1.25;
+/// Figures that rest on fewer requests than this give the rate no better than to a fifth.
+const MIN_REQUESTS: u32 = 100;
+/// A measured figure and a simulated one both vary by chance, which must not count against a load just within reach.
+const CHANCE: f64 = 1.05;
 
 pub(super) fn warning(model: &Model, summary: &Summary) -> Option<Warning> {
-    let evidence = &model.evidence;
-    if evidence.measurements.is_empty() || model.limits.has_resources() && evidence.is_capacity_known {
+    if model.evidence.measurements.is_empty() {
         return None;
     }
+    let (code, reason) = blind_spot(model, summary)?;
     let excess = load(model, summary).or_else(|| in_progress(model, summary)).or_else(|| threads(model, summary))?;
-    let advice = if evidence.is_capacity_known {
-        "No step uses CPU or a pool, so the real server can saturate far earlier than this model. Add its cores and its \
-         pools. Then measure how many of each are in use and fit again with those as busy, or log two higher loads and \
-         calibrate."
-    } else {
-        "The calibration could not tell where the real server saturates. Measure how many cores and pool slots are in \
-         use, or log a higher load, and calibrate again."
-    };
-    Some(Warning::new(Code::Extrapolated, format!("{excess} {advice}")))
+    Some(Warning::new(code, format!("{excess} {reason}")))
+}
+
+/// Why the model cannot see beyond its measurements, and what to do. `None` if it can.
+fn blind_spot(model: &Model, summary: &Summary) -> Option<(Code, String)> {
+    if !model.evidence.is_capacity_known {
+        let reason = "The calibration could not tell where the real server saturates. Measure how many cores and pool slots \
+                      are in use, or log a higher load, and calibrate again.";
+        return Some((Code::Extrapolated, reason.into()));
+    }
+    if !model.limits.has_resources() {
+        let reason = "No step uses CPU or a pool, so the real server can saturate far earlier than this model. Measure how \
+                      many cores and pool slots are in use, and fit again with those as busy. Or log two higher loads, and \
+                      calibrate. Either way, the scenario needs the server's cores and pools.";
+        return Some((Code::Extrapolated, reason.into()));
+    }
+    let left_out = model.warnings.iter().find(|warning| warning.is_one_of(&[Code::UnusedResource, Code::NoCores]));
+    let is_thin = model.evidence.measurements.iter().all(|it| it.requests.is_some_and(|count| count < MIN_REQUESTS));
+    let thin = || format!("They rest on fewer than {MIN_REQUESTS} requests. Fit a longer log.");
+    let reason = left_out
+        .map(|warning| warning.message.clone())
+        .or_else(|| plain_delays(summary))
+        .or_else(|| is_thin.then(thin));
+    reason.map(|reason| (Code::PartlyExtrapolated, reason))
+}
+
+/// Where most of the work is in request types that use neither CPU nor a pool.
+fn plain_delays(summary: &Summary) -> Option<String> {
+    let uses_resource =
+        |part: &TimePart| part.activity == Activity::Cpu || part.activity == Activity::Delay && !part.place.is_empty();
+    let plain = summary.requests.iter().filter(|(_, stats)| !stats.time.iter().any(uses_resource));
+    let (names, seconds): (Vec<&String>, Vec<f64>) = plain.map(|(name, stats)| (name, seconds_at_work(stats))).unzip();
+    (seconds.iter().sum::<f64>() > seconds_at_work(&summary.total) / 2.0).then(|| {
+        format!(
+            "Most of the work is in {}, which use no CPU and no pool. Give them a split, or calibrate.",
+            list(&names, 4)
+        )
+    })
+}
+
+/// Waiting in a queue asks nothing of the real server, so it is left out.
+fn seconds_at_work(stats: &Stats) -> f64 {
+    let at_work = stats.time.iter().filter(|part| matches!(part.activity, Activity::Cpu | Activity::Delay));
+    at_work.map(|part| part.mean_ms / 1e3).sum::<f64>() * stats.offered as f64
 }
 
 fn beyond(needed: f64, measured: f64, what: &str) -> Option<String> {
@@ -35,22 +74,25 @@ fn beyond(needed: f64, measured: f64, what: &str) -> Option<String> {
 }
 
 fn load(model: &Model, summary: &Summary) -> Option<String> {
-    if let Some(measured) = model.evidence.most_users().filter(|_| model.users() > 0) {
-        return beyond(model.users() as f64, measured, "users");
-    }
+    let (what, most_users) = ("requests a second", model.evidence.most_users().filter(|_| model.users() > 0));
     let closed = model.sources.iter().filter(|source| matches!(source.arrivals, Arrivals::Closed { .. }));
     let of_users: f64 = closed.filter_map(|source| summary.traffic[&source.name].throughput_per_s.value).sum();
-    beyond(model.rate_range().1 + of_users, model.evidence.highest_rate()?, "requests a second")
+    let (rate, slack) = (model.rate_range().1 + of_users, if of_users > 0.0 { CHANCE } else { 1.0 });
+    let of_rate = match model.evidence.highest_rate() {
+        Some(measured) => beyond(rate, measured, what).filter(|_| rate > slack * REACH * measured),
+        None if most_users.is_some() => None,
+        None => Some(format!(
+            "This result needs {} {what}, but no measurement gives a rate or a throughput.",
+            significant(rate, 3)
+        )),
+    };
+    most_users.and_then(|measured| beyond(model.users() as f64, measured, "users")).or(of_rate)
 }
 
-/// Waiting in a queue asks nothing of the real server, so only the time at work counts.
 fn in_progress(model: &Model, summary: &Summary) -> Option<String> {
-    let at_work = summary.total.time.iter().filter(|part| matches!(part.activity, Activity::Cpu | Activity::Delay));
-    let seconds = at_work.map(|part| part.mean_ms / 1e3).sum::<f64>() * summary.total.offered as f64;
-    let mean = seconds / f64::from(summary.replications) / model.plan.window().seconds();
-    // Both figures vary by chance, which must not count against a load that is just within reach.
-    let measured = model.evidence.most_in_progress().filter(|measured| mean > 1.05 * REACH * measured)?;
-    beyond(mean, measured, "requests in progress on average").filter(|_| mean.is_finite())
+    let mean = seconds_at_work(&summary.total) / f64::from(summary.replications) / model.plan.window().seconds();
+    let measured = model.evidence.most_in_progress().filter(|it| mean.is_finite() && mean > CHANCE * REACH * it)?;
+    beyond(mean, measured, "requests in progress on average")
 }
 
 /// A server never ran more requests at once than the limit that it had then.

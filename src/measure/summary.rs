@@ -195,11 +195,18 @@ fn known_format<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u32, D::Er
 
 impl Summary {
     pub(crate) fn has_warning(&self, code: Code) -> bool {
-        self.warning(code).is_some()
+        self.warnings.iter().any(|warning| warning.is(code))
     }
 
-    pub(crate) fn warning(&self, code: Code) -> Option<&Warning> {
-        self.warnings.iter().find(|warning| warning.is(code))
+    /// The warning that the result goes beyond the measurements, if it does.
+    pub(crate) fn extrapolation(&self) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.is_one_of(&Code::BEYOND_EVIDENCE))
+    }
+
+    /// Whether every SLO is met, and the measurements neither end before this result nor speak against the model.
+    pub(crate) fn passes(&self) -> bool {
+        let is_contradicted = self.warnings.iter().any(|warning| warning.is_one_of(&Code::AGAINST_EVIDENCE));
+        self.verdict() == Some(Verdict::Met) && self.extrapolation().is_none() && !is_contradicted
     }
 
     /// Whether latencies are known to be too low, in a way that more replications cannot mend.

@@ -4,12 +4,13 @@ use super::{Metric, keys};
 use crate::{
     scenario::{
         Fault, Spec, path,
-        spec::{self, CPU, RecordedWarning, SeenBy},
+        spec::{self, CPU, MAX_SPLIT, RecordedWarning, SeenBy},
     },
     sort::Sort,
     units::{Busy, Distribution},
     warning::Warning,
 };
+use indexmap::IndexSet;
 
 /// Each is simulated many times by `calibrate`.
 const MAX_MEASUREMENTS: usize = 100;
@@ -38,7 +39,7 @@ pub(crate) struct Measurement {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Load {
     PerSecond(f64),
-    /// With their think time, if it is not the scenario's.
+    /// With their think time, unless the scenario's users have several and the measurement names none.
     Users(u32, Option<Distribution>),
 }
 
@@ -89,6 +90,18 @@ impl Resource {
             Some(std::iter::repeat_n(size?.0, server.count.0 as usize))
         });
         sizes.flatten().collect()
+    }
+
+    /// A mistake in the unit, such as top's 48 for 0.48 cores, gives more in use than there are. `at` is its path.
+    pub fn check(&self, at: &str, busy: Busy, spec: &Spec) -> Result<(), Fault> {
+        match (self.sizes(spec).into_iter().max(), busy) {
+            (Some(size), Busy::Count(count)) if count > MAX_SPLIT * f64::from(size) => Err(Fault::new(
+                at,
+                format!("{count} cannot be in use where an instance has {size}"),
+                "give the mean on one instance; where top shows 48%, that is 0.48 cores",
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -155,7 +168,11 @@ impl Measurement {
         keys::check_companions(&at, kind, &[("think", written.think.is_some(), &["users"])])?;
         let load = match (written.rate, written.users) {
             (Some(rate), _) => Load::PerSecond(rate.per_second()),
-            (_, users) => Load::Users(users.unwrap_or_default().0, written.think.clone()),
+            (_, users) => {
+                let thinks: Vec<_> = spec.traffic.values().filter_map(|traffic| traffic.think.as_ref()).collect();
+                let common = thinks.first().filter(|first| thinks.iter().all(|think| think == *first)).copied();
+                Load::Users(users.unwrap_or_default().0, written.think.as_ref().or(common).cloned())
+            }
         };
         let latencies = [
             ("mean", Metric::Mean, written.mean),
@@ -212,9 +229,10 @@ impl Evidence {
 
         let from_logs = spec.measurements.values().flat_map(|written| &written.warnings).map(|it| ("From the log", it));
         let recorded = from_logs.chain(spec.calibrate.warnings.iter().map(|it| ("From the calibration", it)));
-        warnings.extend(recorded.map(|(context, RecordedWarning { code, message })| {
+        let recorded = recorded.map(|(context, RecordedWarning { code, message })| {
             Warning { code: code.clone(), message: message.clone() }.in_context(context)
-        }));
+        });
+        warnings.extend(recorded.collect::<IndexSet<_>>());
         Ok(Self { measurements, is_capacity_known: spec.calibrate.capacity_known != Some(false) })
     }
 

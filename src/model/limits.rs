@@ -101,7 +101,7 @@ pub(crate) struct Contention {
 
 impl Contention {
     /// `None` for a pool that never slows down.
-    pub(super) fn of(pool: &spec::Pool) -> Option<Self> {
+    pub fn of(pool: &spec::Pool) -> Option<Self> {
         let [contention, coherency] = [pool.contention, pool.coherency].map(|value| value.map_or(0.0, |value| value.0));
         (contention + coherency > 0.0).then_some(Self { contention, coherency })
     }

@@ -6,6 +6,7 @@ use toml::{Table, Value};
 /// If `path` is a setting of the system, each measurement's `set` gets the value that is about to be replaced.
 pub(super) fn remember_old_value(table: &mut Table, path: &str, new: &Value) {
     let is_of_system = match path::segments(path).collect::<Vec<_>>()[..] {
+        ["traffic", name, "think", ..] => return remember_think_time(table, name),
         // These describe the work, as service times do. Nobody configures them.
         ["pools", _, "contention" | "coherency"] => false,
         [top, ..] => ["servers", "pools", "balancer", "daemons", "domain"].contains(&top),
@@ -16,14 +17,26 @@ pub(super) fn remember_old_value(table: &mut Table, path: &str, new: &Value) {
     }
     // A value that the file left out, such as `cores`, is a fact that it lacked.
     let Some(old) = value_in_force(table, path).filter(|old| old != new) else { return };
-    let Some(measurements) = table.get_mut("measurements").and_then(Value::as_table_mut) else { return };
-    for measurement in measurements.iter_mut().filter_map(|(_, measurement)| measurement.as_table_mut()) {
+    for measurement in measurements(table) {
         if let Value::Table(set) = measurement.entry("set").or_insert_with(|| Table::new().into())
             && !path::entries(set).iter().any(|(known, _)| path::is_within(path, known))
         {
             set.insert(path.into(), old.clone());
         }
     }
+}
+
+/// A number of users is a load only together with their think time.
+fn remember_think_time(table: &mut Table, traffic: &str) {
+    let Some(old) = path::get(table, &format!("traffic.{traffic}.think")).cloned() else { return };
+    for measurement in measurements(table).filter(|measurement| measurement.contains_key("users")) {
+        measurement.entry("think").or_insert(old.clone());
+    }
+}
+
+fn measurements(table: &mut Table) -> impl Iterator<Item = &mut Table> {
+    let all = table.get_mut("measurements").and_then(Value::as_table_mut).into_iter().flatten();
+    all.filter_map(|(_, measurement)| measurement.as_table_mut())
 }
 
 /// The value at `path`, or the default that a real server would have there.

@@ -1,6 +1,6 @@
 //! Variants on identical requests.
 
-use super::{Comparison, Differences, Run, Runner, runnable, runner};
+use super::{Comparison, Differences, Run, Runner, measured, runnable, runner};
 use crate::{
     error::{Remedy, Result},
     measure::Pooled,
@@ -17,7 +17,17 @@ pub(crate) fn compare(runner: &Runner, scenario: &Scenario) -> Result<Comparison
             .explain(Fault::new("variants", "a comparison needs at least two", fix))
             .or_else_try(Remedy::CompareSharing));
     }
-    compare_variants(runner, &variants)
+    compare_variants(runner, &variants)?.checked(runner, scenario)
+}
+
+impl Comparison {
+    /// Adds to every variant what the measurements say against the model that they have in common.
+    pub(super) fn checked(mut self, runner: &Runner, scenario: &Scenario) -> Result<Self> {
+        let warnings = measured::check_all(runner, scenario)?;
+        let summaries = self.variants.values_mut().chain(self.runs.iter_mut().map(|run| &mut run.summary));
+        summaries.for_each(|summary| summary.warnings.extend_from_slice(&warnings));
+        Ok(self)
+    }
 }
 
 /// The first is the baseline.

@@ -169,8 +169,8 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
     }
 
     warnings.extend((!present.limits.has_resources()).then(trial::no_resources));
-    warnings.extend(answer.trial.summary.warning(Code::Extrapolated).cloned());
-    warnings.extend(measured::check(runner, scenario, &present.evidence.measurements)?);
+    warnings.extend(answer.trial.summary.extrapolation().cloned());
+    warnings.extend(measured::check_all(runner, scenario)?);
 
     let mut detailed = Pooled::new(&answer.model);
     runner.extend(&answer.model, &mut detailed, answer.trial.pooled.replications(), true)?;

@@ -26,6 +26,7 @@ pub(crate) use compare::compare;
 pub(crate) use figure::{Figure, Prediction};
 pub(crate) use headroom::headroom;
 pub(crate) use json::to_json;
+pub(crate) use measured::check_all as check_measurements;
 pub(crate) use questions::{check, check_questions};
 pub(crate) use runner::{DEFAULT_MAX_IN_FLIGHT, Progress, Runner, runnable};
 pub(crate) use sharing::compare_sharing;

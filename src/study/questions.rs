@@ -41,7 +41,13 @@ pub(crate) fn check(scenario: &Scenario) -> Result<Layout> {
         layout.warnings.push(Warning::new(Code::NoTraffic, message));
     } else {
         super::runnable(scenario)?;
-        model.evidence.measurements.iter().try_for_each(|it| Model::build(&Stage::system(scenario, it)?).map(drop))?;
+        for measurement in &model.evidence.measurements {
+            let warnings = Model::build(&Stage::system(scenario, measurement)?)?.warnings.into_iter();
+            let misspelt = warnings.filter(|warning| warning.is(Code::NewTable) && !model.warnings.contains(warning));
+            layout
+                .warnings
+                .extend(misspelt.map(|warning| warning.in_context(&format!("In measurements.{}", measurement.name))));
+        }
     }
     Ok(layout)
 }

@@ -35,7 +35,7 @@ pub(crate) fn compare_sharing(runner: &Runner, scenario: &Scenario) -> Result<Co
     for summary in stressed.chain([&mut comparison.variants[1], &mut comparison.runs[1].summary]) {
         summary.warnings.retain(|warning| !warning.is(Code::NotShared));
     }
-    Ok(comparison)
+    comparison.checked(runner, scenario)
 }
 
 fn both_sides(scenario: &Scenario) -> Result<[(String, Scenario); 2]> {

@@ -139,7 +139,7 @@ impl Sizer<'_> {
         if !examined.0.iter().any(|(_, model, _)| model.limits.has_resources()) {
             warnings.push(trial::no_resources());
         }
-        warnings.extend(examined.0.iter().find_map(|(.., trial)| trial.summary.warning(Code::Extrapolated)).cloned());
+        warnings.extend(examined.0.iter().find_map(|(.., trial)| trial.summary.extrapolation()).cloned());
         for ((path, vary), &steps) in self.space.settings.iter().zip(point) {
             let sets_it = |name: &&String| {
                 let table = self.scenario.get(Key::Variant(name)).and_then(toml::Value::as_table);
@@ -211,8 +211,7 @@ pub(crate) fn size(runner: &Runner, scenario: &Scenario) -> Result<(Sizing, Scen
     let mut warnings = sizer.warnings(&point, &examined, feasible);
     // The scenario as written need not be valid, since the search sets its values.
     let sized = sizer.space.apply(scenario, &point)?;
-    let measurements = Model::build(&sized).map(|model| model.evidence.measurements).unwrap_or_default();
-    warnings.extend(measured::check(runner, &sized, &measurements)?);
+    warnings.extend(measured::check_all(runner, &sized)?);
     let sizing = Sizing {
         feasible,
         results: examined.0.iter().map(|(name, _, trial)| (name.clone(), trial.summary.clone())).collect(),

@@ -133,6 +133,16 @@ fn contention_is_added_only_where_the_measurements_need_it() {
 }
 
 #[test]
+fn one_load_never_shows_contention() {
+    let sandbox = Sandbox::new();
+    fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=0.21", "--busy", "db=1.09"]);
+    let found = sandbox.json("calibrate s.toml");
+    assert!(!found["settings"].to_string().contains("pools.db") && is_null(&found, "holdout"), "{}", found["settings"]);
+    // By the utilization law, 1.09 of four connections at 15.36 a second leave room for 56.4.
+    assert!(holds(&found["capacity_per_s"], 56.4), "{}", found["capacity_per_s"]);
+}
+
+#[test]
 fn vary_names_what_moves_and_a_setting_that_nothing_shows_is_unidentified() {
     // With a service time of 100 ms, Erlang's formula gives three threads a mean of 240.4 ms at 25 a second.
     let sandbox = Sandbox::with(

@@ -96,7 +96,7 @@ fn a_replay_has_no_bursts_at_whole_seconds() {
     sandbox.write("replay.toml", replay.join("\n"));
     let run = sandbox.json_args(&["run", "replay.toml", "--no-plots", "--set", "run.replications=1"]);
     assert_eq!((&run["total"]["ok"], &run["requests"]["health"]["ok"]), (&json!(4854), &json!(493)));
-    assert_eq!(run["warnings"], json!([]), "the replay is what was measured");
+    assert_eq!(warning_codes(&run), ["few_samples"], "the replay is what was measured");
 }
 
 #[test]

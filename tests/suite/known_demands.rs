@@ -62,11 +62,15 @@ fn estate() -> Server {
 }
 
 /// The calibrated headroom over the true one, and whether the calibration warned of it.
-fn calibrated_over_true(Server { limits, truth, capacity }: &Server) -> (f64, bool) {
+/// `number` gives each server runs of its own, so that one lucky run does not flatter them all.
+fn calibrated_over_true(Server { limits, truth, capacity }: &Server, number: u64) -> (f64, bool) {
     let sandbox = Sandbox::with(limits);
     for (run, load) in (0_u64..).zip(LOADS) {
         let seconds = 10.0 + REQUESTS_IN_A_RUN / capacity / load;
-        let plan = format!("duration = '{seconds:.0}s'\nwarmup = '10s'\nreplications = 1\nload = {load}\nseed = {run}");
+        let plan = format!(
+            "duration = '{seconds:.0}s'\nwarmup = '10s'\nreplications = 1\nload = {load}\nseed = {}",
+            10 * number + run
+        );
         sandbox.write("true.toml", format!("{limits}{truth}[run]\n{plan}"));
         let mut file = "timeStamp,elapsed,label,responseCode\n".to_owned();
         for row in sandbox.requests("true.toml").1 {
@@ -92,7 +96,8 @@ fn calibrated_over_true(Server { limits, truth, capacity }: &Server) -> (f64, bo
 #[ignore = "twenty calibrations, which take about five minutes"]
 fn the_calibrated_headroom_is_within_a_tenth_or_warns() {
     let servers = (0..19).map(random_server).chain([estate()]);
-    let results: Vec<(f64, bool)> = servers.map(|server| calibrated_over_true(&server)).collect();
+    let results: Vec<(f64, bool)> =
+        (0..).zip(servers).map(|(number, server)| calibrated_over_true(&server, number)).collect();
     results.iter().for_each(|(ratio, warned)| println!("{:+.1}%, warned: {warned}", 100.0 * (ratio - 1.0)));
     let misses: Vec<_> = results.iter().filter(|(ratio, _)| (ratio - 1.0).abs() > 0.1).collect();
     assert!(misses.len() <= 2 && misses.iter().all(|(_, warned)| *warned), "{misses:?}");

@@ -72,7 +72,48 @@ fn two_busy_figures_give_the_real_headroom_and_name_the_pool() {
     // With the pool left out, the CPU alone would promise half as much again.
     fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=0.21"]);
     let first = headline(&sandbox.run("headroom s.toml --no-plots").ok().stdout);
-    assert!(first.contains("cannot tell how far the load can rise, because") && first.contains("pools.db"), "{first}");
+    assert!(first.contains("cannot tell how far the load can rise.") && first.contains("pools.db"), "{first}");
+    sandbox.run("run s.toml --strict --no-plots --set run.load=2").fails(1, &["partly_extrapolated"]);
+    let sized = sandbox.run("size s.toml --no-plots --set size.vary.pools.db.size={from=1,to=9}").ok().stdout;
+    assert!(sized.starts_with("The log and other measurements cannot tell which settings"), "{sized}");
+}
+
+#[test]
+fn a_little_knowledge_does_not_vouch_for_a_higher_load() {
+    let sandbox = Sandbox::new();
+    fit_shop(&sandbox, "load025.access.log.gz", &[]);
+    let run = "run s.toml --strict --no-plots --set run.load=2";
+    let split = |name: &str| format!(" --set requests.shop_{name}.split={{cpu=0.14,db=0.73}}");
+    sandbox.run(&format!("{run}{}", split("checkout"))).fails(1, &["partly_extrapolated", "shop_item, shop_search"]);
+    let most = format!("{run}{}{}", split("item"), split("search"));
+    sandbox.run(&most).ok();
+    sandbox.run(&format!("{most} --set measurements.logged.requests=20")).fails(1, &["fewer than 100 requests"]);
+}
+
+#[test]
+fn a_measurement_that_the_model_misses_speaks_against_every_answer() {
+    let questions = "mean = '900ms'\n[slos.s]\nmean = '1s'\n[variants]\na = {}\nb = {}\n[sweep]\n'run.load' = [0.5]";
+    let sandbox = Sandbox::with(&format!("{QUEUE}{questions}"));
+    sandbox.run("run s.toml --strict --no-plots").fails(1, &["model_differs"]);
+    sandbox.run("run s.toml --strict --no-plots --set run.load=0.5").fails(1, &["differs_elsewhere"]);
+    for command in ["compare", "sweep"] {
+        let text = sandbox.run(&format!("{command} s.toml --no-plots")).ok().stdout;
+        assert!(text.starts_with("The model does not match the measurements"), "{text}");
+    }
+}
+
+#[test]
+fn busy_is_of_the_web_instances_unless_it_names_a_server() {
+    let sandbox = Sandbox::with(
+        "run.duration = '1m'\ntraffic.t.rate = '10/s'\nservers.web = { cores = 1, max_threads = 99 }
+        servers.ejb = { cores = 1, ejb_apps.x = { beans = ['B'], threads = 9, queue = 99 } }
+        requests.r = { url = '/', steps = [{ cpu = '10ms' }, { call = 'B', service = '50ms', split.cpu = 1 }] }
+        measurements.m = { rate = '10/s', busy = { cpu = 0.1, 'cpu@ejb' = '50%' } }",
+    );
+    assert_eq!(sandbox.json("run s.toml")["warnings"], json!([]));
+    assert_eq!(warning_codes(&sandbox.json("run s.toml --set measurements.m.busy.cpu@ejb=0.1")), ["model_differs"]);
+    sandbox.run("check s.toml --set measurements.m.busy.cpu=10").fails(2, &["0.48 cores"]);
+    sandbox.run("check s.toml --set measurements.m.set.servers.wbe.max_threads=3").fails(0, &["If you meant web"]);
 }
 
 #[test]
@@ -139,6 +180,11 @@ fn each_level_of_a_load_test_is_a_measurement_and_the_quietest_gives_the_service
         );
         assert_eq!(written["requests"]["a"]["service"], "50ms");
     }
+    sandbox.write("slow.toml", "pools.db = { size = 4, contention = 0.5 }");
+    assert_eq!(
+        warning_codes(&fit(&sandbox, &["1.log", "--base", "slow.toml", "--out", "s.toml"])),
+        ["base_slows_requests"]
+    );
     // A later fit replaces them all.
     fit(&sandbox, &["1.log", "--base", "scenario.toml"]);
     assert_eq!(scenario(&sandbox, "scenario.toml")["measurements"].as_object().unwrap().len(), 1);
@@ -230,6 +276,12 @@ fn closed_users_are_measured_and_extrapolated_as_users() {
     let codes = |flags: &str| warning_codes(&sandbox.json(&format!("run s.toml {flags}"))).join(" ");
     assert_eq!([codes(""), codes("--set run.load=1.2"), codes("--set run.load=1.3")], ["", "", "extrapolated"]);
     assert_eq!(codes("--set measurements.m.throughput=20/s"), "model_differs");
+    // The same users with less to think about, whether or not the measurement has a throughput.
+    assert_eq!(
+        codes("--set measurements.m={users=10,p50='69ms',mean='100ms'} --set traffic.t.think=100ms"),
+        "extrapolated"
+    );
+    assert_eq!(codes("--set measurements.m={users=10} --set traffic.t={rate='1/s'}"), "extrapolated");
     // More at once than was measured, at the same number of users.
     assert_eq!(codes("--set events.e={at='0s',slow='web',factor=2}"), "extrapolated");
 }

@@ -42,7 +42,7 @@ pub(super) fn page(calibration: &Calibration, depth: Depth) -> (Page, Basis<'_>)
         let doubts = calibration
             .warnings
             .iter()
-            .filter(|it| [Code::PoorFit, Code::Unidentified, Code::UnknownDemand].into_iter().any(|code| it.is(code)));
+            .filter(|it| it.is_one_of(&[Code::PoorFit, Code::Unidentified, Code::UnknownDemand]));
         page.list(doubts.map(|warning| warning.message.clone()), 8);
     }
 
@@ -129,6 +129,6 @@ fn difference(unit: Unit, measured: f64, predicted: Estimate) -> String {
     match unit {
         Unit::Share => format!("{} points", signed((1e3 * off).round() / 10.0)),
         _ if measured > 0.0 => format!("{}%", signed((100.0 * off / measured).round())),
-        _ => signed(off),
+        _ => signed((1e3 * off).round() / 1e3),
     }
 }

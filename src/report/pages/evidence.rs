@@ -26,20 +26,19 @@ pub(super) fn qualify(page: &mut Page, answer: Answer, warnings: &[&Warning], ha
         Answer::Compare(_) => ("what happens in every variant", false),
     };
     let cannot_tell = format!("The log and other measurements cannot tell {question}");
-    let idle = find(Code::UnusedResource).or(find(Code::NoCores)).filter(|_| is_search && has_measurements);
-    let doubt = if let Some(warning) = find(Code::Extrapolated) {
+    let first_of = |codes: &[Code]| codes.iter().find_map(|&code| find(code));
+    let about_demands = [Code::Unidentified, Code::UnknownDemand, Code::UnusedResource, Code::NoCores];
+    let doubt = if let Some(warning) = first_of(&Code::BEYOND_EVIDENCE) {
         Some((format!("{cannot_tell}."), warning))
-    } else if let Some(warning) = find(Code::PoorFit).or(find(Code::ModelDiffers)) {
+    } else if let Some(warning) = first_of(&Code::AGAINST_EVIDENCE) {
         Some((format!("The model does not match the measurements, so it cannot tell {question}."), warning))
-    } else if let Some(warning) = idle.filter(|_| find(Code::NoResources).is_none()) {
-        Some((format!("{cannot_tell}, because the model leaves out a CPU or a pool."), warning))
     } else {
-        let unidentified = find(Code::Unidentified).or(find(Code::UnknownDemand)).filter(|_| sizes_resources(answer));
-        unidentified.map(|warning| (format!("{cannot_tell}."), warning))
+        let open = first_of(&about_demands).filter(|_| has_measurements && sizes_resources(answer));
+        open.map(|warning| (format!("{cannot_tell}."), warning))
     };
     if let Some((first, warning)) = doubt {
         // Good news from such a model is what does the harm, so it stays in the tables.
-        let is_withheld = page.verdict == Some(Verdict::Met) && warning.is(Code::Extrapolated);
+        let is_withheld = page.verdict == Some(Verdict::Met) && warning.is_one_of(&Code::BEYOND_EVIDENCE);
         let rest = match is_withheld {
             true => "The figures below are the model's alone.".into(),
             false => format!("From the model alone: {}", page.headline),

@@ -110,7 +110,7 @@ impl Demands {
         let is_split =
             |name: &str| services.iter().any(|(_, split)| split.is_some_and(|split| split.contains_key(name)));
         let has_cores = spec.servers.values().any(|server| server.max_threads.is_some() && server.cores.is_some());
-        let pools = spec.pools.keys().filter(|name| is_split(name) || !steps.contains_key(*name));
+        let pools = spec.pools.keys();
         let names =
             [""].into_iter().chain((has_cores || is_split(CPU)).then_some(CPU)).chain(pools.map(String::as_str));
 
@@ -211,8 +211,6 @@ impl Steps<'_> {
             let path = format!("{path}.steps.{index}");
             self.add_time(pool, format!("{path}.delay"), step.delay.as_ref());
             self.add_time(CPU, format!("{path}.cpu"), step.cpu.as_ref());
-            // A pool around another has no time of its own, but it is in use.
-            step.pool.iter().for_each(|name| _ = self.by_use.entry(name.clone()).or_default());
             self.add(&path, step.service.as_ref(), step.steps.as_deref(), step.pool.as_deref().unwrap_or(""));
         }
     }

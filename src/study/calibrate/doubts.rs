@@ -44,15 +44,21 @@ pub(super) fn which_resource(outlooks: &[Outlook], rate: f64) -> Option<Warning>
         significant(least.busy, 2),
         significant(most.busy, 2)
     );
-    (most.utilization - least.utilization > SAME_UTILIZATION).then(|| Warning::new(Code::Unidentified, message))
+    (most.utilization - least.utilization > SAME_UTILIZATION && least.busy < (1.0 - SAME_UTILIZATION) * most.busy)
+        .then(|| Warning::new(Code::Unidentified, message))
 }
 
 /// Where the use of a CPU or a pool hardly shows in the measurements, as with any that is not the bottleneck.
 pub(super) fn how_busy(outlooks: &[Outlook]) -> Option<Warning> {
     let all = outlooks[0].usage.keys().filter_map(|name| extremes(outlooks, name));
-    let loose = all.filter(|(_, least, most)| most.utilization - least.utilization > LOOSE_UTILIZATION).map(
-        |(name, least, most)| format!("{name} (from {} to {})", significant(least.busy, 2), significant(most.busy, 2)),
-    );
+    let loose = all
+        .filter(|(_, least, most)| {
+            most.utilization - least.utilization > LOOSE_UTILIZATION
+                && least.busy < (1.0 - LOOSE_UTILIZATION) * most.busy
+        })
+        .map(|(name, least, most)| {
+            format!("{name} (from {} to {})", significant(least.busy, 2), significant(most.busy, 2))
+        });
     let loose: Vec<String> = loose.collect();
     let message = format!(
         "The measurements do not show how much of {} is in use at the highest load. Do not make it smaller, or the \

@@ -67,13 +67,15 @@ impl Explanations {
 }
 
 /// Chance decides which of several good fits is the best. One with a middling capacity is least far from them all.
+/// It has contention only if the best has.
 fn choose<'a>(solution: &'a Solution, good: &[(&'a Candidate, f64)]) -> &'a Candidate {
     let (low, high) = good.iter().fold((f64::INFINITY, 0.0_f64), |(low, high), (_, it)| (low.min(*it), high.max(*it)));
     let aim = low.midpoint(high).min(CAUTION * low);
     // A difference of 1% is no reason to prefer a worse fit.
     let off_aim = |capacity: f64| (capacity - aim) / (aim - 0.99 * low).max(1e-12);
     let cost = |(candidate, capacity): &&(&Candidate, f64)| solution.excess(candidate) + off_aim(*capacity).powi(2);
-    good.iter().min_by(|a, b| cost(a).total_cmp(&cost(b))).map_or(solution.best(), |(candidate, _)| candidate)
+    let allowed = good.iter().filter(|(candidate, _)| candidate.adds.is_none() || solution.best().adds.is_some());
+    allowed.min_by(|a, b| cost(a).total_cmp(&cost(b))).map_or(solution.best(), |(candidate, _)| candidate)
 }
 
 /// The first value, and the range of all.

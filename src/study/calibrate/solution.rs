@@ -8,8 +8,8 @@ use crate::error::Result;
 
 /// A fit is about as good if its misfit is at most this much higher: the 95% point of χ² for one unknown.
 const AS_GOOD: f64 = 3.84;
-/// An optional unknown must lower the misfit by this much: Akaike's criterion for a model that predicts better.
-const GAIN_TO_ADD: f64 = 2.0;
+/// An optional unknown must lower the misfit by more than chance does. Otherwise it predicts worse, not better.
+const GAIN_TO_ADD: f64 = AS_GOOD;
 /// The last search simulates this many times as much.
 const FINAL_EFFORT: u32 = 4;
 const TRIES_FOR_AN_END: usize = 6;

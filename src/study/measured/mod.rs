@@ -11,7 +11,7 @@ use super::{Prediction, Runner};
 use crate::{
     error::Result,
     model::{Load, Measurement, Model},
-    scenario::Scenario,
+    scenario::{Key, Scenario},
     text::list,
     warning::{Code, Warning},
 };
@@ -22,7 +22,7 @@ const REQUESTS_FOR_A_CHECK: f64 = 1e5;
 const SAME_LOAD: f64 = 1.1;
 
 /// Whether a run has the measurement's settings, and its load at some time.
-pub(super) fn covers(scenario: &Scenario, model: &Model, measurement: &Measurement) -> bool {
+fn covers(scenario: &Scenario, model: &Model, measurement: &Measurement) -> bool {
     let (low, high) = match measurement.load {
         Load::PerSecond(_) => model.rate_range(),
         Load::Users(..) => (model.users() as f64, model.users() as f64),
@@ -31,18 +31,34 @@ pub(super) fn covers(scenario: &Scenario, model: &Model, measurement: &Measureme
         && measurement.set.iter().all(|(path, value)| scenario.has_value(path, value))
 }
 
-/// Simulates each of `measurements`, and warns of those that the model does not reproduce.
-pub(super) fn check<'a>(
+/// For a study of many loads or settings, to which every measurement matters.
+pub(crate) fn check_all(runner: &Runner, scenario: &Scenario) -> Result<Vec<Warning>> {
+    // A scenario that is wrong as it stands may be meant for a sweep or a variant, which then reports it.
+    match scenario.get(Key::Measurements).and_then(|_| Model::build(scenario).ok()) {
+        Some(model) => check(runner, scenario, &model, &|_| true),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// For one run. `model` is that of `scenario`.
+pub(super) fn check_run(runner: &Runner, scenario: &Scenario, model: &Model) -> Result<Vec<Warning>> {
+    check(runner, scenario, model, &|measurement| covers(scenario, model, measurement))
+}
+
+/// Simulates each measurement, and warns of those that the model does not reproduce.
+fn check(
     runner: &Runner,
     scenario: &Scenario,
-    measurements: impl IntoIterator<Item = &'a Measurement>,
+    model: &Model,
+    is_covered: &dyn Fn(&Measurement) -> bool,
 ) -> Result<Vec<Warning>> {
-    let (mut warnings, mut misses) = (Vec::new(), Vec::new());
-    for measurement in measurements.into_iter().filter(|it| !it.metrics.is_empty() || !it.busy.is_empty()) {
+    let (mut warnings, mut here, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new());
+    for measurement in model.evidence.measurements.iter().filter(|it| !it.metrics.is_empty() || !it.busy.is_empty()) {
         let predict = |stage: Stage| {
             let replications = stage.replications_for(REQUESTS_FOR_A_CHECK).clamp(8, 32);
             Ok(stage.predictions(&stage.sample(runner, &[], replications)?))
         };
+        let misses = if is_covered(measurement) { &mut here } else { &mut elsewhere };
         match Stage::new(scenario, measurement).and_then(predict) {
             Ok(predictions) => misses.extend(worst_miss(&measurement.name, &predictions)),
             Err(error) => {
@@ -52,11 +68,19 @@ pub(super) fn check<'a>(
             }
         }
     }
-    let message = format!(
-        "The model is over 20% away from what was measured: {}. Calibrate it before you trust it.",
-        list(&misses, 4)
-    );
-    warnings.extend((!misses.is_empty()).then(|| Warning::new(Code::ModelDiffers, message)));
+    let advice = match model.plan.demand {
+        1.0 => "Calibrate it before you trust it.".into(),
+        demand => format!(
+            r#"If run.demand = {demand} is only a what-if, give each measurement set = {{ "run.demand" = 1 }}."#
+        ),
+    };
+    let found = [(Code::ModelDiffers, here, ""), (Code::DiffersElsewhere, elsewhere, " under other loads or settings")];
+    warnings.extend(found.into_iter().find(|(_, misses, _)| !misses.is_empty()).map(|(code, misses, place)| {
+        Warning::new(
+            code,
+            format!("The model is over 20% away from what was measured{place}: {}. {advice}", list(&misses, 4)),
+        )
+    }));
     Ok(warnings)
 }
 

@@ -8,7 +8,7 @@ use crate::{
     engine::RequestRow,
     error::Result,
     measure::{Estimate, Histogram, Metric, Outcome, Summary},
-    model::{Measurement, Model, Resource},
+    model::{LimitId, Measurement, Model, Resource},
     scenario::{Key, Scenario, spec::SeenBy},
     study::{Figure, Prediction, Runner, runnable},
     units::Span,
@@ -86,6 +86,13 @@ impl Stage {
         let mut system = scenario.without(&[Measurements, Calibrate, Events, Slos, Variants, Sweep, Size]);
         let origin = format!("{}.set", Measurement(&measurement.name));
         measurement.set.iter().try_for_each(|(path, value)| system.set_from(&origin, path, value.clone()))?;
+        if !measurement.busy.is_empty() {
+            let spec = system.spec().map_err(|fault| system.explain(fault))?;
+            let at = |resource| format!("{}.busy.{resource}", Measurement(&measurement.name));
+            let checked =
+                measurement.busy.iter().try_for_each(|(resource, busy)| resource.check(&at(resource), *busy, &spec));
+            checked.map_err(|fault| scenario.explain(fault))?;
+        }
         Ok(system)
     }
 
@@ -196,17 +203,26 @@ impl Stage {
 }
 
 impl Observation {
-    /// The mean in use, over the instances on which a step uses the resource.
+    /// The mean in use, over the instances on which a step uses the resource. As in `Resource::sizes`, those with a Web
+    /// container come first.
     fn busy(&self, model: &Model, resource: &Resource) -> f64 {
-        let is_own = |limit: &str| match limit.split_once('@') {
-            Some((name, instance)) => {
-                let server = instance.rsplit_once('-').map_or(instance, |(server, _)| server);
-                name == resource.name && resource.server.as_ref().is_none_or(|only| only == server)
-            }
-            None => limit == resource.name,
-        };
-        let own = model.limits.all.iter().filter(|limit| is_own(&limit.name));
-        let busy: Vec<f64> = own.filter_map(|limit| self.summary.limits[&limit.name].busy_mean.value).collect();
+        let limits = &model.limits;
+        let pool = limits.pools.iter().find(|pool| pool.name == resource.name);
+        let in_use = |limit: LimitId| self.summary.limits[&limits.all[limit].name].busy_mean.value.unwrap_or(0.0);
+        if let Some(pool) = pool.filter(|pool| pool.is_global()) {
+            return in_use(limits.pool_copies[pool.copies.first]);
+        }
+        let is_named = |server: &str| resource.server.as_ref().is_none_or(|only| only == server);
+        let instances =
+            model.fleet.servers.iter().filter(|server| is_named(&server.name)).flat_map(|it| it.instances.iter());
+        let own = instances.filter_map(|instance| {
+            let limit =
+                pool.map_or(limits.cpus[instance], |pool| pool.copy_on(instance).map(|copy| limits.pool_copies[copy]));
+            Some((model.hierarchy_of(instance).is_some(), in_use(limit?)))
+        });
+        let own: Vec<(bool, f64)> = own.collect();
+        let has_web = own.iter().any(|(is_web, _)| *is_web);
+        let busy: Vec<f64> = own.into_iter().filter(|(is_web, _)| *is_web == has_web).map(|(_, busy)| busy).collect();
         busy.iter().sum::<f64>() / busy.len().max(1) as f64
     }
 }
