@@ -156,9 +156,10 @@ fn join_alike(windows: Vec<Step>, by_chance: f64) -> Vec<Step> {
     steps.into_iter().flatten().collect()
 }
 
-/// A log holds only some of the requests of its first and last seconds, which is no drop in the rate.
+/// A log holds only some of the requests of its first and last seconds, which is no drop in the rate. Where such a
+/// second is rounded away, its neighbour gains up to half, which is no peak.
 fn smooth_edges(steps: &mut Vec<Step>) {
-    let is_partial = |edge: &Step, inner: &Step| edge.seconds() <= 2.0 && edge.per_second() < inner.per_second();
+    let is_partial = |edge: &Step, inner: &Step| edge.seconds() <= 2.0 && edge.per_second() < 1.7 * inner.per_second();
     while let [first, second, ..] = &steps[..]
         && is_partial(first, second)
     {
@@ -199,6 +200,14 @@ mod tests {
                 assert!(steps.len() == 1 && (found / cv - 1.0).abs() < 0.18, "{seed} {cv}: {found} {steps:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_last_second_that_is_rounded_away_makes_no_peak() {
+        let mut counts = Counts::new(0..31 * SECOND, 30_450);
+        (0..30_450).for_each(|n| counts.add(n * SECOND / 1000));
+        counts.round_ends();
+        assert_eq!((counts.fit().steps.len(), counts.period.end), (1, 30 * SECOND));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::{
     template::Templater,
     types::Census,
 };
-use crate::{error::Result, logs::SECOND, sort::Sort};
+use crate::{error::Result, logs::SECOND, model::STEADY_S, sort::Sort};
 use std::ops::Range;
 
 /// Steps whose rates are within this factor are one level.
@@ -27,6 +27,8 @@ pub(super) const ENOUGH_SAMPLES: u64 = 1000;
 #[derive(Default)]
 pub(super) struct Level {
     pub seconds: f64,
+    /// A short burst is over before the queues have settled, so its latencies say nothing about its rate.
+    pub is_steady: bool,
     /// Requests that were rejected or cut short.
     pub failed: u64,
     /// By request type: its requests, and their durations.
@@ -35,10 +37,11 @@ pub(super) struct Level {
 
 /// Steps of about one rate, as times of the logs' clock.
 #[derive(Clone)]
-struct Cluster {
+pub(super) struct Cluster {
     /// Of files that follow each other without a gap.
     run: usize,
-    spans: Vec<Range<i64>>,
+    /// Each with its length in seconds.
+    spans: Vec<(Range<i64>, f64)>,
     count: u64,
     seconds: f64,
 }
@@ -65,8 +68,8 @@ impl Level {
     }
 }
 
-/// The spans of each level, from the arrivals of each run. `None` where all of the logs are one level.
-pub(super) fn find(runs: &[Counts]) -> Option<Vec<Vec<Range<i64>>>> {
+/// The levels in the arrivals of each run, whose `lengths` are in seconds. `None` where all of the logs are one level.
+pub(super) fn find(runs: &[Counts], lengths: &[f64]) -> Option<Vec<Cluster>> {
     let fitted: Vec<Vec<Step>> = runs.iter().map(|counts| counts.fit().steps).collect();
     let mut steps = Vec::new();
     for (run, (counts, own)) in runs.iter().zip(&fitted).enumerate() {
@@ -75,7 +78,8 @@ pub(super) fn find(runs: &[Counts]) -> Option<Vec<Vec<Range<i64>>>> {
             let edge =
                 if own.len() > 1 && step.span.end - step.span.start >= 10 * counts.window { counts.window } else { 0 };
             let span = counts.period.start + step.span.start + edge..counts.period.start + step.span.end - edge;
-            Cluster { run, spans: vec![span], count: step.count, seconds: step.seconds() }
+            let seconds = if own.len() == 1 { lengths[run] } else { (span.end - span.start) as f64 / SECOND as f64 };
+            Cluster { run, spans: vec![(span, seconds)], count: step.count, seconds: step.seconds() }
         }));
     }
     if fitted.iter().map(Vec::len).sum::<usize>() == 1 {
@@ -87,7 +91,7 @@ pub(super) fn find(runs: &[Counts]) -> Option<Vec<Vec<Range<i64>>>> {
     while clusters.len() > MAX_LEVELS {
         (clusters, tolerance) = (cluster(&steps, tolerance, true), tolerance * 1.05);
     }
-    Some(clusters.into_iter().map(|cluster| cluster.spans).collect())
+    Some(clusters)
 }
 
 /// `steps` have the highest rate first. The top level stays narrow, so that it stands for the peak.
@@ -120,20 +124,17 @@ pub(super) struct Sorter<'a> {
 }
 
 /// Reads the logs once more, and gives the levels with the lowest first.
-pub(super) fn read(
-    survey: &Survey,
-    options: &Options,
-    spans: &[Vec<Range<i64>>],
-    sorter: &Sorter,
-) -> Result<Vec<Level>> {
-    let level = |spans: &Vec<Range<i64>>| Level {
-        seconds: spans.iter().map(|span| (span.end - span.start) as f64).sum::<f64>() / SECOND as f64,
+pub(super) fn read(survey: &Survey, options: &Options, clusters: &[Cluster], sorter: &Sorter) -> Result<Vec<Level>> {
+    let lasts = |cluster: &Cluster| cluster.spans.iter().any(|(_, seconds)| *seconds >= STEADY_S);
+    let level = |cluster: &Cluster| Level {
+        seconds: cluster.spans.iter().map(|(_, seconds)| seconds).sum(),
+        is_steady: lasts(cluster) || !clusters.iter().any(lasts),
         failed: 0,
         types: vec![Default::default(); sorter.types],
     };
-    let mut levels: Vec<Level> = spans.iter().map(level).collect();
-    let mut timeline: Vec<(&Range<i64>, usize)> =
-        spans.iter().enumerate().flat_map(|(level, spans)| spans.iter().map(move |span| (span, level))).collect();
+    let mut levels: Vec<Level> = clusters.iter().map(level).collect();
+    let spans = clusters.iter().enumerate().flat_map(|(level, it)| it.spans.iter().map(move |(span, _)| (span, level)));
+    let mut timeline: Vec<(&Range<i64>, usize)> = spans.collect();
     timeline.order_by_key(|(span, _)| span.start);
     let mut templater = Templater::default();
     survey.read_again(options, |run, entry| {

@@ -81,6 +81,9 @@ impl Fit {
 
     fn figures(&self, level: &Level) -> Keys {
         let (mut keys, durations) = (load(level.count(), level.seconds), level.durations());
+        if !level.is_steady {
+            return keys;
+        }
         let span = |micros: f64| Literal::from(Span::from_nanos(significant(micros, 4) * 1e3).min(Span::YEAR));
         if durations.count > 0 {
             let (observed, shares) = (durations.observed(), [("p50", 0.5), ("p90", 0.9), ("p95", 0.95), ("p99", 0.99)]);

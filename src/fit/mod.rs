@@ -102,7 +102,10 @@ impl Fit {
         let Tallies { census, mut counts, mut runs, in_progress, by_limit, mut rows } =
             Tallies::take(&survey, options, base)?;
         runs.iter_mut().chain([&mut counts]).for_each(Counts::round_ends);
-        let covered_s = runs.iter().map(|run| (run.period.end - run.period.start) as f64).sum::<f64>() / SECOND as f64;
+        let rounded = runs.iter().map(|run| (run.period.end - run.period.start) as f64 / SECOND as f64);
+        let lengths: Vec<f64> =
+            survey.runs.iter().zip(rounded).map(|(run, rounded)| run.exact_s.unwrap_or(rounded)).collect();
+        let covered_s = lengths.iter().sum();
 
         let (pools, mut all_durations) = (census.types(), Durations::default());
         pools.iter().for_each(|(_, tally)| all_durations.merge(&tally.durations));
@@ -126,11 +129,11 @@ impl Fit {
             type_of_tally: &type_of_tally,
             types: types.len(),
         };
-        let levels = match levels::find(&runs) {
-            Some(spans) => levels::read(&survey, options, &spans, &sorter)?,
+        let levels = match levels::find(&runs, &lengths) {
+            Some(clusters) => levels::read(&survey, options, &clusters, &sorter)?,
             None => {
                 let types = types.iter().map(|kind| (kind.count, kind.durations.clone())).collect();
-                vec![Level { seconds: covered_s, failed: survey.rejected + survey.cut_short, types }]
+                vec![Level { seconds: covered_s, is_steady: true, failed: survey.rejected + survey.cut_short, types }]
             }
         };
         for (quiet, kind) in levels::quiet_durations(&levels, types.len()).into_iter().zip(&mut types) {
@@ -171,7 +174,7 @@ impl Fit {
     }
 
     pub fn has_several_levels(&self) -> bool {
-        self.levels.len() > 1
+        self.levels.iter().filter(|level| level.is_steady).count() > 1
     }
 
     fn seconds(&self) -> i64 {

@@ -19,6 +19,7 @@ pub(super) struct Survey {
     offsets: Vec<(i64, i64)>,
     /// The coarsest step in which durations are counted.
     pub duration_grain: i64,
+    stamp_grain: i64,
     pub rejected: u64,
     pub cut_short: u64,
 }
@@ -34,6 +35,8 @@ pub(super) struct Run {
     files: Range<usize>,
     pub period: Range<i64>,
     pub used: u64,
+    /// The time that its arrivals cover, where the stamps are fine enough to tell it better than `period` does.
+    pub exact_s: Option<f64>,
 }
 
 /// What tells one file's requests from another's.
@@ -92,6 +95,7 @@ impl Survey {
             period: 0..0,
             offsets: Vec::new(),
             duration_grain: 1,
+            stamp_grain: 1,
             rejected: 0,
             cut_short: 0,
         };
@@ -119,6 +123,7 @@ impl Survey {
     fn note(&mut self, entry: &Entry, template: &[u8]) {
         self.sketch.add(template, entry.service());
         self.duration_grain = self.duration_grain.max(entry.duration_grain);
+        self.stamp_grain = self.stamp_grain.max(entry.grain);
         self.rejected += u64::from(entry.service().is_none());
         self.cut_short += u64::from(entry.is_cut_short());
         match self.offsets.iter_mut().find(|(_, offset)| *offset == entry.offset) {
@@ -203,11 +208,19 @@ impl Survey {
                     *known = known.with(extent);
                     (run.files.end, run.period, run.used) = (index + 1, known.period(), run.used + file.account.used);
                 }
-                _ => runs
-                    .push((extent, Run { files: index..index + 1, period: extent.period(), used: file.account.used })),
+                _ => runs.push((
+                    extent,
+                    Run { files: index..index + 1, period: extent.period(), used: file.account.used, exact_s: None },
+                )),
             }
         }
-        runs.into_iter().map(|(_, run)| run).collect()
+        let exact = |(extent, run): (Extent, Run)| {
+            let (between, gaps) =
+                ((extent.last_arrival - extent.first_arrival) as f64 / SECOND as f64, run.used as f64 - 1.0);
+            let is_told = self.stamp_grain < SECOND && between >= 1.0 && extent.first_arrival >= run.period.start;
+            Run { exact_s: is_told.then(|| between * (gaps + 1.0) / gaps), ..run }
+        };
+        runs.into_iter().map(exact).collect()
     }
 
     pub fn used(&self) -> u64 {

@@ -2,7 +2,7 @@
 
 use super::{Activity, Stats, Summary, TimePart};
 use crate::{
-    model::{Arrivals, LevelId, Model},
+    model::{Arrivals, LevelId, Model, STEADY_S},
     text::{list, significant},
     warning::{Code, Warning},
 };
@@ -77,13 +77,18 @@ fn load(model: &Model, summary: &Summary) -> Option<String> {
     let (what, most_users) = ("requests a second", model.evidence.most_users().filter(|_| model.users() > 0));
     let closed = model.sources.iter().filter(|source| matches!(source.arrivals, Arrivals::Closed { .. }));
     let of_users: f64 = closed.filter_map(|source| summary.traffic[&source.name].throughput_per_s.value).sum();
-    let (rate, slack) = (model.rate_range().1 + of_users, if of_users > 0.0 { CHANCE } else { 1.0 });
-    let of_rate = match model.evidence.highest_rate() {
-        Some(measured) => beyond(rate, measured, what).filter(|_| rate > slack * REACH * measured),
+    let (peak, slack) = (|min_s| model.rate_range(min_s).1 + of_users, if of_users > 0.0 { CHANCE } else { 1.0 });
+    let excess = |min_s| {
+        let measured = model.evidence.highest_rate(min_s).filter(|measured| peak(min_s) > slack * REACH * measured)?;
+        beyond(peak(min_s), measured, what)
+    };
+    let of_rate = match model.evidence.highest_rate(0.0) {
+        // A burst in the log vouches only for bursts.
+        Some(_) => excess(0.0).or_else(|| excess(STEADY_S)),
         None if most_users.is_some() => None,
         None => Some(format!(
             "This result needs {} {what}, but no measurement gives a rate or a throughput.",
-            significant(rate, 3)
+            significant(peak(0.0), 3)
         )),
     };
     most_users.and_then(|measured| beyond(model.users() as f64, measured, "users")).or(of_rate)

@@ -14,6 +14,8 @@ use indexmap::IndexSet;
 
 /// Each is simulated many times by `calibrate`.
 const MAX_MEASUREMENTS: usize = 100;
+/// A rate that lasts fewer seconds than this is a burst.
+pub(crate) const STEADY_S: f64 = 10.0;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Evidence {
@@ -236,9 +238,14 @@ impl Evidence {
         Ok(Self { measurements, is_capacity_known: spec.calibrate.capacity_known != Some(false) })
     }
 
-    /// The highest measured rate, if any is known.
-    pub fn highest_rate(&self) -> Option<f64> {
-        self.measurements.iter().filter_map(Measurement::rate).reduce(f64::max)
+    /// The highest rate that was measured, if any is known. One that lasted under `min_s` seconds counts only if it has
+    /// figures, which a burst has not.
+    pub fn highest_rate(&self, min_s: f64) -> Option<f64> {
+        let lasted = |it: &&Measurement| {
+            !it.metrics.is_empty()
+                || it.requests.zip(it.rate()).is_none_or(|(count, rate)| f64::from(count) >= min_s * rate)
+        };
+        self.measurements.iter().filter(lasted).filter_map(Measurement::rate).reduce(f64::max)
     }
 
     /// The most closed users that were measured, if any were.
@@ -248,7 +255,7 @@ impl Evidence {
 
     /// By Little's law, the highest mean number of requests in progress.
     pub fn most_in_progress(&self) -> Option<f64> {
-        let top = self.measurements.last()?;
+        let top = self.measurements.iter().rfind(|it| !it.metrics.is_empty())?;
         let in_progress = |it: &Measurement| Some(it.rate()? * it.get(Metric::Mean)? / 1e3);
         // Without a figure for the highest load, the others would understate it.
         in_progress(top).and(self.measurements.iter().filter_map(in_progress).reduce(f64::max))

@@ -24,7 +24,7 @@ mod traffic;
 mod unused;
 
 pub(crate) use events::{Action, Event, When};
-pub(crate) use evidence::{Evidence, Load, Measurement, Resource};
+pub(crate) use evidence::{Evidence, Load, Measurement, Resource, STEADY_S};
 pub(crate) use finder::{BeanTarget, Target};
 pub(crate) use fleet::Fleet;
 pub(crate) use hierarchy::{App, Hierarchies, Hierarchy, Level};
@@ -168,8 +168,9 @@ impl Model {
     }
 
     /// The lowest and the highest rate of the open traffic and the traces together, in requests a second.
-    pub fn rate_range(&self) -> (f64, f64) {
-        let ranges = self.sources.iter().map(|source| source.rate_range(&self.plan));
+    /// A rate of a profile counts if it lasts `min_s` seconds.
+    pub fn rate_range(&self, min_s: f64) -> (f64, f64) {
+        let ranges = self.sources.iter().map(|source| source.rate_range(&self.plan, min_s));
         ranges.fold((0.0, 0.0), |sum, range| (sum.0 + range.0, sum.1 + range.1))
     }
 

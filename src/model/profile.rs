@@ -45,12 +45,14 @@ impl Profile {
         self.0.last().map_or(0.0, |last| last.count_after)
     }
 
-    /// The lowest and the highest rate while there is any load, in requests a second.
-    pub(super) fn rate_range(&self) -> (f64, f64) {
-        let ends = self.0.iter().flat_map(|it| {
-            [it.rate, (it.rate.powi(2) + 2.0 * it.slope * (it.count_after - it.count_before)).max(0.0).sqrt()]
-        });
-        ends.map(|rate| (1e9 * rate, 1e9 * rate)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    /// The rate at each end of the stretches that last `min_s` seconds, in requests a second.
+    pub(super) fn rates(&self, min_s: f64) -> impl Iterator<Item = f64> {
+        self.0.iter().flat_map(move |stretch| {
+            let count = stretch.count_after - stretch.count_before;
+            let ends =
+                [stretch.rate, (stretch.rate.powi(2) + 2.0 * stretch.slope * count).max(0.0).sqrt()].map(|it| 1e9 * it);
+            ends.into_iter().filter(move |_| count / ends[0].midpoint(ends[1]) >= min_s)
+        })
     }
 
     pub fn is_constant(&self) -> bool {

@@ -78,16 +78,19 @@ impl Source {
     }
 
     /// The lowest and the highest rate, in requests a second. Closed users have none of their own.
-    pub(super) fn rate_range(&self, plan: &Plan) -> (f64, f64) {
+    pub(super) fn rate_range(&self, plan: &Plan, min_s: f64) -> (f64, f64) {
+        let mean = self.expected / plan.duration.seconds().max(1e-9);
+        let with_mean = |range: (f64, f64), rate: f64| (range.0.min(rate), range.1.max(rate));
         match &self.arrivals {
-            Arrivals::Open { profile, .. } => profile.rate_range(),
+            Arrivals::Open { profile, .. } => profile.rates(min_s).fold((mean, mean), with_mean),
             Arrivals::Closed { .. } => (0.0, 0.0),
             Arrivals::Trace { trace, .. } => {
-                let mean = self.expected / plan.duration.seconds().max(1e-9);
                 let stretches = trace.rows[..self.expected as usize].chunks_exact(ROWS_FOR_A_RATE);
                 let lengths = stretches.map(|rows| replayed(Span(rows[rows.len() - 1].at.0 - rows[0].at.0), plan.load));
-                let rates = lengths.map(|length| ROWS_FOR_A_RATE as f64 / length.seconds().max(1e-9));
-                rates.fold((mean, mean), |range, rate| (range.0.min(rate), range.1.max(rate)))
+                let rates = lengths
+                    .filter(|length| length.seconds() >= min_s)
+                    .map(|length| ROWS_FOR_A_RATE as f64 / length.seconds().max(1e-9));
+                rates.fold((mean, mean), with_mean)
             }
         }
     }

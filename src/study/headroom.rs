@@ -180,7 +180,7 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
         result: answer.trial.summary.clone(),
         present_load: present.plan.load,
         load_if_slower,
-        peak_per_s: Some(answer.model.rate_range()).filter(|(low, high)| *high > 1.1 * low).map(|(_, high)| high),
+        peak_per_s: Some(answer.model.rate_range(0.0)).filter(|(low, high)| *high > 1.1 * low).map(|(_, high)| high),
         binding,
         bottleneck: beyond.and_then(|probe| bottleneck::find(&probe.model, &probe.trial.summary)),
         warnings,

@@ -191,6 +191,21 @@ fn each_level_of_a_load_test_is_a_measurement_and_the_quietest_gives_the_service
 }
 
 #[test]
+fn a_burst_in_the_log_is_no_level_and_vouches_only_for_bursts() {
+    let per_second = |second: u32| if (50..53).contains(&second) { 150 } else { 15 };
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.log", (0..120).flat_map(|at| vec![line(at, "/a", 200, 50_000); per_second(at)]).collect::<String>());
+    fit(&sandbox, &["a.log"]);
+    assert_eq!(
+        scenario(&sandbox, "scenario.toml")["measurements"]["logged_2"],
+        json!({ "rate": "150/s", "requests": 450 })
+    );
+    let codes = |flags: &str| warning_codes(&sandbox.json(&format!("run scenario.toml {flags}"))).join(" ");
+    assert_eq!([codes(""), codes("--set traffic.logged.profile=[] --set run.load=2")], ["", "extrapolated"]);
+}
+
+#[test]
 fn a_load_tool_sees_refused_requests_as_errors_and_a_level_keeps_a_mix_of_its_own() {
     let row =
         |ms: u64, elapsed: u32, url: &str, code: &str| format!("{},{elapsed},x,{code},{url}\n", 1_800_000_000_000 + ms);

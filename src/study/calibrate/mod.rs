@@ -26,8 +26,6 @@ use solution::Solution;
 use toml::{Table, Value};
 use unknowns::{Setting, Unknowns};
 
-/// For each figure that is shown.
-const REPLICATIONS_TO_PREDICT: u32 = 32;
 const POINTS_ON_THE_CURVE: u32 = 12;
 
 pub(super) fn check_ranges(scenario: &Scenario) -> Result<()> {
@@ -115,8 +113,7 @@ fn stages(scenario: &Scenario) -> Result<Vec<Stage>> {
 }
 
 fn compare(runner: &Runner, stage: &Stage, changes: &[(String, Value)]) -> Result<Compared> {
-    let figures = stage.predictions(&stage.sample(runner, changes, REPLICATIONS_TO_PREDICT)?);
-    Ok(Compared { measurement: stage.measurement.clone(), figures })
+    Ok(Compared { measurement: stage.measurement.clone(), figures: stage.predict(runner, changes)? })
 }
 
 /// `skips_zeros` leaves out contention that was tried and not added.
@@ -141,9 +138,7 @@ fn curve(runner: &Runner, calibrated: &Scenario, top: &Measurement, end: f64) ->
     each(&shares, &|share| {
         // The points crowd towards the end, where latency rises fastest.
         let load = top.load.with_amount(top.load.amount() * end * share * (1.6 - 0.6 * share));
-        let stage = Stage::new(calibrated, &top.at(load))?;
-        let figures = stage.predictions(&stage.sample(runner, &[], REPLICATIONS_TO_PREDICT / 2)?);
-        Ok(Compared { measurement: stage.measurement, figures })
+        compare(runner, &Stage::new(calibrated, &top.at(load))?, &[])
     })
 }
 

@@ -16,15 +16,13 @@ use crate::{
     warning::{Code, Warning},
 };
 
-/// The requests to simulate for one look at a measurement.
-const REQUESTS_FOR_A_CHECK: f64 = 1e5;
 /// How near a run's load must be to a measurement's.
 const SAME_LOAD: f64 = 1.1;
 
 /// Whether a run has the measurement's settings, and its load at some time.
 fn covers(scenario: &Scenario, model: &Model, measurement: &Measurement) -> bool {
     let (low, high) = match measurement.load {
-        Load::PerSecond(_) => model.rate_range(),
+        Load::PerSecond(_) => model.rate_range(0.0),
         Load::Users(..) => (model.users() as f64, model.users() as f64),
     };
     (low / SAME_LOAD..=high * SAME_LOAD).contains(&measurement.load.amount())
@@ -54,12 +52,8 @@ fn check(
 ) -> Result<Vec<Warning>> {
     let (mut warnings, mut here, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new());
     for measurement in model.evidence.measurements.iter().filter(|it| !it.metrics.is_empty() || !it.busy.is_empty()) {
-        let predict = |stage: Stage| {
-            let replications = stage.replications_for(REQUESTS_FOR_A_CHECK).clamp(8, 32);
-            Ok(stage.predictions(&stage.sample(runner, &[], replications)?))
-        };
         let misses = if is_covered(measurement) { &mut here } else { &mut elsewhere };
-        match Stage::new(scenario, measurement).and_then(predict) {
+        match Stage::new(scenario, measurement).and_then(|stage| stage.predict(runner, &[])) {
             Ok(predictions) => misses.extend(worst_miss(&measurement.name, &predictions)),
             Err(error) => {
                 runner.check_cancelled()?;

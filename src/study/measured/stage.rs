@@ -24,6 +24,8 @@ const USUAL_REQUESTS: u32 = 10_000;
 /// A replication also lasts this many times as long as a request does, unless that takes more requests than below.
 const MIN_LATENCIES: f64 = 30.0;
 const MAX_LENGTH: f64 = 300_000.0;
+/// Replications. Only very long ones get fewer.
+const MAX_TO_PREDICT: u32 = 32;
 /// In standard errors. About one figure in eighty is further off by chance.
 const BEYOND_CHANCE: f64 = 2.5;
 /// A percentile with fewer samples beyond it says next to nothing.
@@ -187,7 +189,10 @@ impl Stage {
         Noise::new(&covariance)
     }
 
-    pub fn predictions(&self, samples: &Samples) -> Vec<Prediction> {
+    /// Every study predicts in this one way, so that what `calibrate` accepts no later check refuses.
+    pub fn predict(&self, runner: &Runner, changes: &[(String, Value)]) -> Result<Vec<Prediction>> {
+        let replications = self.replications_for(f64::from(MAX_TO_PREDICT) * LENGTHS.1).clamp(8, MAX_TO_PREDICT);
+        let samples = self.sample(runner, changes, replications)?;
         let (means, covariance) = (samples.means(), samples.covariance());
         let predict = |(index, (figure, measured)): (usize, &(Figure, f64))| {
             let mean = means[index];
@@ -198,7 +203,7 @@ impl Stage {
             let predicted = Estimate { value: Some(value), low: Some(low), high: Some(high) };
             Prediction { figure: figure.clone(), measured: *measured, predicted, differs }
         };
-        self.figures.iter().enumerate().map(predict).collect()
+        Ok(self.figures.iter().enumerate().map(predict).collect())
     }
 }
 
