@@ -24,7 +24,6 @@ const SAME_DURATION: f64 = 0.03;
 /// The fewest requests that say something about the slowest 1%.
 pub(super) const ENOUGH_SAMPLES: u64 = 1000;
 
-#[derive(Default)]
 pub(super) struct Level {
     pub seconds: f64,
     /// A short burst is over before the queues have settled, so its latencies say nothing about its rate.

@@ -45,6 +45,11 @@ impl Metric {
         Self::PERCENTILES.iter().position(|&metric| metric == self).map(|i| [0.5, 0.1, 0.05, 0.01, 0.001][i])
     }
 
+    /// Its field in the JSON.
+    pub fn field(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().into()
+    }
+
     /// Its name in a sentence.
     pub fn label(self) -> &'static str {
         match self {

@@ -71,11 +71,6 @@ fn file<T>(name: &str, items: impl IntoIterator<Item = T>, fill: impl Fn(&mut Ro
     (!bytes.is_empty()).then(|| OutputFile { name: name.into(), bytes })
 }
 
-/// A metric's field in the JSON.
-fn field(metric: Metric) -> String {
-    setting(&serde_json::json!(metric))
-}
-
 impl Row {
     fn cell(&mut self, name: &str, cell: Option<impl ToString>) -> &mut Self {
         self.head.iter_mut().for_each(|head| head.push(csv_text(name).into()));
@@ -115,7 +110,7 @@ impl Row {
             self.cell(name, counts.map(|counts| counts[i]));
         }
         for metric in Metric::ALL {
-            self.estimate(&field(metric), stats.map(|stats| stats.get(metric)).unwrap_or_default());
+            self.estimate(&metric.field(), stats.map(|stats| stats.get(metric)).unwrap_or_default());
         }
         self
     }
@@ -165,7 +160,7 @@ fn summaries(results: &[(Option<&str>, &Summary)]) -> [Option<OutputFile>; 3] {
     let targets = slos.flat_map(|(v, (name, slo))| slo.targets.iter().map(move |target| (v, name, slo, target)));
     let slos = file("slos.csv", targets, |row, (variant, name, slo, target)| {
         row.variant(variant).text("slo", name).text("request", slo.request.as_deref().unwrap_or(""));
-        row.text("metric", &field(target.metric)).number("target", target.target);
+        row.text("metric", &target.metric.field()).number("target", target.target);
         row.estimate("measured", target.measured).text("verdict", verdict_word(target.verdict));
     });
     [stats, limits, slos]
@@ -215,7 +210,7 @@ fn differences(comparison: &Comparison) -> Option<OutputFile> {
     file("differences.csv", rows, |row, (variant, stress, (group, name, differences))| {
         row.text("variant", variant).text("stress", stress).text("group", group).text("name", name);
         for metric in Metric::ALL {
-            row.estimate(&field(metric), differences.get(&metric).copied().unwrap_or_default());
+            row.estimate(&metric.field(), differences.get(&metric).copied().unwrap_or_default());
         }
     })
 }

@@ -66,6 +66,13 @@ impl Scenario {
         self.apply(path, value, Origin::Table(origin.into()))
     }
 
+    /// A copy with settings that calibration tries or has found.
+    pub(crate) fn varied<'a>(&self, changes: impl IntoIterator<Item = &'a (String, Value)>) -> Result<Self> {
+        let mut varied = self.clone();
+        changes.into_iter().try_for_each(|(path, value)| varied.set_from("calibrate.vary", path, value.clone()))?;
+        Ok(varied)
+    }
+
     /// Overrides a value on behalf of a study.
     pub(crate) fn set_key(&mut self, key: Key, value: impl Into<Value>) -> Result<()> {
         self.apply(&key.to_string(), value.into(), Origin::Study)

@@ -74,7 +74,7 @@ impl Figure {
     /// Its field in the JSON.
     pub fn key(&self) -> String {
         match self {
-            Self::Metric(metric) => serde_json::json!(metric).as_str().unwrap_or_default().into(),
+            Self::Metric(metric) => metric.field(),
             Self::Busy(resource, _) => format!("busy.{resource}"),
         }
     }

@@ -107,12 +107,10 @@ impl Demands {
         }
         let steps = steps.by_use;
         let scale = scale(&stages[0])?;
-        let is_split =
-            |name: &str| services.iter().any(|(_, split)| split.is_some_and(|split| split.contains_key(name)));
+        let splits_cpu = services.iter().any(|(_, split)| split.is_some_and(|split| split.contains_key(CPU)));
         let has_cores = spec.servers.values().any(|server| server.max_threads.is_some() && server.cores.is_some());
-        let pools = spec.pools.keys();
-        let names =
-            [""].into_iter().chain((has_cores || is_split(CPU)).then_some(CPU)).chain(pools.map(String::as_str));
+        let pools = spec.pools.keys().map(String::as_str);
+        let names = [""].into_iter().chain((has_cores || splits_cpu).then_some(CPU)).chain(pools);
 
         let (mut shares, mut unknowns, mut written) = (Vec::new(), Vec::new(), Vec::new());
         let mut weights = vec![Vec::new(); services.len()];
@@ -155,10 +153,9 @@ impl Demands {
 }
 
 fn share_in(split: Option<&Split>, name: &str) -> f64 {
-    let shares = || split.into_iter().flatten();
     match name {
-        "" => (1.0 - shares().map(|(_, share)| share.0).sum::<f64>()).max(0.0),
-        _ => shares().find(|(known, _)| *known == name).map_or(0.0, |(_, share)| share.0),
+        "" => (1.0 - split.into_iter().flat_map(Split::values).map(|share| share.0).sum::<f64>()).max(0.0),
+        _ => split.and_then(|split| split.get(name)).map_or(0.0, |share| share.0),
     }
 }
 

@@ -26,7 +26,6 @@ pub(super) struct Fit {
     pub misfit: f64,
 }
 
-#[derive(Clone)]
 pub(super) struct Fitter<'a> {
     runner: &'a Runner<'a>,
     pub unknowns: &'a dyn Unknowns,

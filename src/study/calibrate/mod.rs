@@ -71,10 +71,7 @@ pub(crate) fn calibrate(runner: &Runner, scenario: &Scenario) -> Result<(Calibra
     ];
     let doubts: Vec<Warning> = doubts.into_iter().flatten().collect();
 
-    let mut calibrated = scenario.clone();
-    for (path, value) in changes.iter().filter(|(path, _)| settings.contains_key(path)) {
-        calibrated.set_from("calibrate.vary", path, value.clone())?;
-    }
+    let mut calibrated = scenario.varied(changes.iter().filter(|(path, _)| settings.contains_key(path)))?;
     let model = runnable(&calibrated)?;
     let end = if top.measurement.load.is_closed() { 1.5 } else { (0.97 * outlooks[0].capacity / rate).clamp(1.0, 3.0) };
     let curve = curve(runner, &calibrated, &top.measurement, end)?;

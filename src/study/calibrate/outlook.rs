@@ -34,8 +34,7 @@ pub(super) struct Outlook {
 impl Outlook {
     /// For the scenario's own settings with `changes`. `rate` is the highest measured one.
     pub fn of(runner: &Runner, scenario: &Scenario, changes: &[(String, Value)], rate: f64) -> Result<Self> {
-        let mut changed = scenario.clone();
-        changes.iter().try_for_each(|(path, value)| changed.set_from("calibrate.vary", path, value.clone()))?;
+        let changed = scenario.varied(changes)?;
         let at = |rate: f64| {
             let stage = Stage::new(&changed, &Measurement::bare(Load::PerSecond(rate)))?;
             let mut model = stage.model(&[])?;

@@ -74,10 +74,7 @@ impl Ranges {
             let at = format!("calibrate.vary.{path}");
             let range = Fault::deserialize(&at, range.clone()).map_err(explain)?;
             let (low, high, mut kind) = ends(&at, &range).map_err(explain)?;
-            let with = |value: Value| {
-                let mut changed = scenario.clone();
-                changed.set_from("calibrate.vary", &path, value).map(|()| changed)
-            };
+            let with = |value: Value| scenario.varied([&(path.clone(), value)]);
             with(range.to.clone())?.reject_unknown_keys()?;
             // Only the key knows whether `from = 0, to = 1` is for a count.
             if range.to.is_integer() && with(high.into())?.spec().is_err() && with(range.to)?.spec().is_ok() {

@@ -34,18 +34,22 @@ impl Candidate {
     }
 }
 
+/// An optional unknown moves only in the model that adds it.
+fn moves(fitter: &Fitter, adds: Option<usize>, index: usize) -> bool {
+    !fitter.unknowns.all()[index].is_optional || adds == Some(index)
+}
+
 impl<'a> Solution<'a> {
     pub fn find(rough: &Fitter<'a>) -> Result<Self> {
-        let (unknowns, starts) = (rough.unknowns.all(), rough.unknowns.starts());
-        let moves = |adds: Option<usize>, index: usize| !unknowns[index].is_optional || adds == Some(index);
-        let at_first = |start: &Start, index| moves(start.adds, index) && !start.held.contains(&index);
+        let starts = rough.unknowns.starts();
+        let at_first = |start: &Start, index| moves(rough, start.adds, index) && !start.held.contains(&index);
         let first = each(&starts, &|start| rough.adjust(&start.point, &|index| at_first(start, index)))?;
         let nearest = first.iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)).expect("a search has a start");
         let fitter = rough.tuned_at(&nearest.point, 1)?;
         let found = each(&Vec::from_iter(starts.iter().zip(&first)), &|(start, fit)| {
             let mut fits = vec![fitter.improve(&fit.point, &|index| at_first(start, index))?];
             if !start.held.is_empty() {
-                fits.push(fitter.improve(&fits[0].point, &|index| moves(start.adds, index))?);
+                fits.push(fitter.improve(&fits[0].point, &|index| moves(rough, start.adds, index))?);
             }
             Ok(fits.into_iter().map(|fit| Candidate { fit, adds: start.adds }).collect::<Vec<_>>())
         })?;
@@ -57,7 +61,7 @@ impl<'a> Solution<'a> {
     }
 
     fn moves(&self, candidate: &Candidate, index: usize) -> bool {
-        !self.fitter.unknowns.all()[index].is_optional || candidate.adds == Some(index)
+        moves(&self.fitter, candidate.adds, index)
     }
 
     /// How much higher than the best a score may be. Where even the best fit is worse than noise explains, the noise

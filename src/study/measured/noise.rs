@@ -7,7 +7,6 @@
 pub(in crate::study) struct Samples(pub(super) Vec<Vec<f64>>);
 
 /// Turns the errors of figures into independent ones with a standard deviation of 1.
-#[derive(Clone)]
 pub(in crate::study) struct Noise {
     /// The Cholesky factor of their covariance, by rows.
     factor: Vec<Vec<f64>>,

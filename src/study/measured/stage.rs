@@ -112,9 +112,7 @@ impl Stage {
 
     /// The model under these conditions, with `changes` made.
     pub fn model(&self, changes: &[(String, Value)]) -> Result<Model> {
-        let mut changed = self.scenario.clone();
-        changes.iter().try_for_each(|(path, value)| changed.set_from("calibrate.vary", path, value.clone()))?;
-        runnable(&changed)
+        runnable(&self.scenario.varied(changes)?)
     }
 
     pub fn observe(&self, runner: &Runner, model: &Model, replication: u32) -> Result<Observation> {
@@ -172,9 +170,10 @@ impl Stage {
             .collect()
     }
 
-    /// What the variance of one replication is multiplied by, to give that of the measurement.
-    fn chance(&self) -> f64 {
-        self.length / f64::from(self.measurement.requests.unwrap_or(USUAL_REQUESTS))
+    /// What the variance of one replication is multiplied by, to give that of the measurement and of the mean of
+    /// `replications` together.
+    fn chance(&self, replications: u32) -> f64 {
+        self.length / f64::from(self.measurement.requests.unwrap_or(USUAL_REQUESTS)) + 1.0 / f64::from(replications)
     }
 
     /// The noise in `errors` from `replications`: that of the measurement, of the simulation, and of the model itself.
@@ -183,7 +182,7 @@ impl Stage {
         let count = self.figures.len();
         let mut covariance = samples.map_or(vec![vec![0.0; count]; count], Samples::covariance);
         for (index, (row, (figure, _))) in covariance.iter_mut().zip(&self.figures).enumerate() {
-            row.iter_mut().for_each(|cell| *cell *= self.chance() + 1.0 / f64::from(replications));
+            row.iter_mut().for_each(|cell| *cell *= self.chance(replications));
             row[index] += figure.model_error().powi(2);
         }
         Noise::new(&covariance)
@@ -196,7 +195,7 @@ impl Stage {
         let (means, covariance) = (samples.means(), samples.covariance());
         let predict = |(index, (figure, measured)): (usize, &(Figure, f64))| {
             let mean = means[index];
-            let error = (covariance[index][index] * (self.chance() + 1.0 / samples.0.len() as f64)).sqrt();
+            let error = (covariance[index][index] * self.chance(replications)).sqrt();
             let [value, low, high] = [0.0, -1.96, 1.96].map(|z| figure.unscaled(mean + z * error));
             let differs = figure.are_far_apart(*measured, value)
                 && (mean - figure.scaled(*measured)).abs() > BEYOND_CHANCE * error;
