@@ -178,6 +178,12 @@ impl Scenario {
         Ok(Arc::clone(&traces[written]))
     }
 
+    /// Where the traffic's traces are looked for, whether they are there or not.
+    pub(crate) fn trace_paths(&self) -> Vec<PathBuf> {
+        let traffic = self.spec().map(|spec| spec.traffic).unwrap_or_default();
+        traffic.values().filter_map(|it| Some(self.trace_path(it.trace.as_ref()?))).collect()
+    }
+
     fn trace_path(&self, written: &str) -> PathBuf {
         // Scenarios that were written on Windows have backslashes.
         self.file.folder.join(written.replace('\\', "/"))

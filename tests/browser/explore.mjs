@@ -158,6 +158,13 @@ async function stumble(page) {
   writeFileSync("s.toml", text.replace("max_threads = 8", "max_threads = 1"));
   await page.locator("#answer.missed").waitFor();
   assert.deepEqual([await threads.field.inputValue(), await page.locator(".notice").count()], ["1", 0]);
+
+  // A change that the next version of the file refuses must not leave the verdict of this one.
+  await type(page, "traffic.users.timeout", "5s");
+  await verdict(page);
+  writeFileSync("s.toml", text.replace("traffic.users", "traffic.public"));
+  await page.locator("#label").getByText("No result").waitFor();
+  assert.equal(await page.locator("#result.stale").count(), 1);
 }
 
 /**

@@ -359,6 +359,12 @@ fn a_changed_file_is_read_again_and_a_broken_one_is_not_used() {
     save("[oops");
     assert!(text(&explorer.set(json!({}))["file_problem"]).contains("s.toml:1"));
     assert_eq!(explorer.settle(json!({})).0["verdict"], "missed");
+    save(&SMALL.replace("rate = '35/s'", "trace = 'late.csv'"));
+    assert!(text(&explorer.set(json!({}))["file_problem"]).contains("late.csv"));
+    explorer.sandbox.write("new.csv", "time_s\n1\n");
+    fs::rename(explorer.sandbox.path("new.csv"), explorer.sandbox.path("late.csv")).unwrap();
+    explorer.wait_until(|_| false);
+    assert!(explorer.set(json!({}))["file_problem"].is_null());
 }
 
 #[test]

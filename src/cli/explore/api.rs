@@ -81,7 +81,7 @@ pub(super) fn state(pages: &Pages, mut asked: StateQuestion) -> Result<Value> {
     session.attend(asked.in_use, asked.in_sight);
     match origin.resolve(&asked.settings) {
         Ok(setup) => {
-            let takeaway = Takeaway::new(&pages.file, &setup);
+            let takeaway = Takeaway::new(pages, &setup);
             let (flags, command) = (takeaway.flags(), takeaway.command()?);
             let baseline = asked.baseline.map(|pinned| origin.baseline(&pinned, &asked.settings));
             let task = session.assign(Task { setup, baseline, controls });
@@ -113,7 +113,7 @@ pub(super) fn view(pages: &Pages, asked: ViewQuestion) -> Value {
 
 pub(super) fn scenario(pages: &Pages, asked: PageQuestion) -> Result<Value> {
     let setup = pages.enter(&asked.page)?.1.origin.resolve(&asked.settings)?;
-    let takeaway = Takeaway::new(&pages.file, &setup);
+    let takeaway = Takeaway::new(pages, &setup);
     Ok(json!({ "name": takeaway.name("toml"), "text": takeaway.scenario() }))
 }
 
@@ -122,7 +122,7 @@ pub(super) fn report(pages: &Pages, asked: PageQuestion) -> Result<Value> {
     let (task, finding) = settled
         .filter(|(task, _)| task.setup.settings == asked.settings)
         .ok_or_else(|| Error::unfinished("these settings have no settled result yet").fix("wait for the verdict"))?;
-    let takeaway = Takeaway::new(&pages.file, &task.setup);
+    let takeaway = Takeaway::new(pages, &task.setup);
     Ok(json!({ "name": takeaway.name("html"), "text": takeaway.report(&finding)? }))
 }
 

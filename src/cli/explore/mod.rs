@@ -23,10 +23,13 @@ use std::{
     net::{Ipv4Addr, TcpListener},
     sync::Arc,
     thread,
+    time::Duration,
 };
 
 /// A browser keeps six open. Each takes a thread.
 const MAX_CONNECTIONS: usize = 128;
+/// After this a connection gives its thread back.
+const MAX_SILENCE: Duration = Duration::from_secs(10);
 
 /// Move a scenario's limits in the browser, and see the answer at once
 #[derive(clap::Args)]
@@ -63,6 +66,7 @@ pub(super) fn execute(args: Args) -> Result<Reply> {
     let (gate, served) = (Gate::new(address.port())?, Arc::clone(&pages));
     let url = gate.url();
     let server = oxhttp::Server::new(move |request| routes::respond(&gate, &served, request));
+    let server = server.with_global_timeout(MAX_SILENCE);
     server.bind(address).with_max_concurrent_connections(MAX_CONNECTIONS).spawn().map_err(refused)?;
 
     console::print(&format!("{url}\n"))?;

@@ -8,7 +8,6 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    thread,
     time::Duration,
 };
 
@@ -20,7 +19,7 @@ const MAX_PAGES: usize = 16;
 
 pub(super) struct Pages {
     pub file: PathBuf,
-    max_in_flight: u32,
+    pub max_in_flight: u32,
     state: Mutex<State>,
 }
 
@@ -66,9 +65,12 @@ impl Pages {
             }
             let page = Page { session: Arc::default(), silent_ticks: 0 };
             let (session, origin, most) = (Arc::clone(&page.session), Arc::clone(&version.origin), self.max_in_flight);
-            thread::Builder::new().spawn(move || session.work(&origin, most)).map_err(|why| {
+            // With workers of its own, a page never waits for the replications of another.
+            let workers = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
+            let workers = workers.map_err(|why| {
                 Error::unfinished(format!("cannot start a thread: {why}")).fix("close other pages or programs")
             })?;
+            workers.spawn(move || session.work(&origin, most));
             open.insert(id.into(), page);
         }
         Ok((Arc::clone(&open[id].session), version.clone()))

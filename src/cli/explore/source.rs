@@ -44,7 +44,7 @@ impl Source {
         self.stamps.iter_mut().for_each(|(path, known)| *known = stamp(path));
         let scenario = Scenario::load(self.file())?;
         let changed = self.options.apply(scenario.clone())?;
-        for path in [&scenario, &changed].into_iter().flat_map(|it| scenario_files(&self.options.file, it)) {
+        for path in scenario_files(&self.options.file, &scenario).into_iter().chain(changed.trace_paths()) {
             self.stamps.entry(path).or_insert_with_key(|path| stamp(path));
         }
         study::check_questions(&changed)?;

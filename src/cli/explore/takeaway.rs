@@ -1,11 +1,15 @@
 //! What the user takes away: flags, a scenario or a report. Each gives the figures of the page.
 
+use super::pages::Pages;
 use crate::{
     cli::output::stem,
     error::Result,
     report::{self, Answer, Cover, harmless, shell_word},
     scenario::{Key, Portable, Scenario},
-    study::explore::{Finding, Setup},
+    study::{
+        DEFAULT_MAX_IN_FLIGHT,
+        explore::{Finding, Setup},
+    },
     units::hash,
 };
 use std::path::{self, Path};
@@ -13,6 +17,7 @@ use toml::Value;
 
 pub(super) struct Takeaway<'a> {
     file: &'a Path,
+    max_in_flight: u32,
     setup: &'a Setup,
 }
 
@@ -37,8 +42,8 @@ fn set_flags(assignments: &[(String, String)]) -> impl Iterator<Item = String> {
 }
 
 impl<'a> Takeaway<'a> {
-    pub fn new(file: &'a Path, setup: &'a Setup) -> Self {
-        Self { file, setup }
+    pub fn new(pages: &'a Pages, setup: &'a Setup) -> Self {
+        Self { file: &pages.file, max_in_flight: pages.max_in_flight, setup }
     }
 
     pub fn title(file: &Path, scenario: &Scenario) -> String {
@@ -61,7 +66,9 @@ impl<'a> Takeaway<'a> {
         let name = if self.setup.stress.is_some() { "stress" } else { "run" };
         let (start, one_cell) = (format!("threadsim {name} {}", pasteable(file)), self.setup.one_cell()?);
         let words = [start, flags].into_iter().filter(|it| !it.is_empty()).chain(set_flags(&one_cell));
-        Ok(words.collect::<Vec<_>>().join(" "))
+        let most =
+            (self.max_in_flight != DEFAULT_MAX_IN_FLIGHT).then(|| format!("--max-in-flight {}", self.max_in_flight));
+        Ok(words.chain(most).collect::<Vec<_>>().join(" "))
     }
 
     /// Other settings get another name, so that a report names the scenario that belongs to it.

@@ -137,7 +137,7 @@ impl Session {
         state.task.clone().zip(state.view.finding.clone().map(|it| it.1).filter(|it| it.stage == Stage::Settled))
     }
 
-    /// Does the tasks, until the session is closed. It takes a thread of its own, and simulates on the rayon pool.
+    /// Does the tasks, until the session is closed. It blocks one thread of a rayon pool, and simulates on that pool.
     pub fn work(&self, origin: &Origin, max_in_flight: u32) {
         let (mut baseline, mut marks, mut done) = (Baseline::default(), Marks::default(), 0);
         loop {

@@ -64,8 +64,10 @@ fn differences(path: String, old: Option<&Value>, new: Option<&Value>) -> Vec<(S
     }
 }
 
-fn both_sides(scenario: &Scenario) -> Result<[Scenario; 2]> {
-    Sides::of(scenario)?.apply(scenario)
+fn with_sharing(scenario: &Scenario, name: &str) -> Result<Scenario> {
+    let unknown = || Error::input(format!("{name:?} is no way to share")).fix(suggest(name, SIDES.map(|it| it[0])));
+    let side = SIDES.iter().position(|[own, _]| *own == name).ok_or_else(unknown)?;
+    Ok(Sides::of(scenario)?.apply(scenario)?[side].clone())
 }
 
 fn sharing_overrides(old: &Scenario, new: &Scenario) -> Vec<(String, String)> {
@@ -100,6 +102,15 @@ impl Origin {
             choice(STRESS, "Stress", "", Stress::NONE, stresses.map(|it| [it.name, it.description]).collect()),
         ];
         let mut controls = controls::sliders(&base, |path| settings.get(path).cloned());
+        if let Some((before, side)) = moved.as_ref().zip(settings.get(SHARING))
+            && let Ok(after) = with_sharing(before, side)
+        {
+            // A control that sharing overrides shows the value that holds.
+            let is_overridden = |it: &Control| before.get_path(&it.id) != after.get_path(&it.id);
+            for held in controls::sliders(&after, |_| None).into_iter().filter(is_overridden) {
+                controls.iter_mut().filter(|it| it.id == held.id).for_each(|it| it.clone_from(&held));
+            }
+        }
         let at = controls.iter().take_while(|it| it.group == SCENARIO).count();
         controls.splice(at..at, choices.into_iter().flatten());
         let has_slos = base.get_path("slos").and_then(Value::as_table).is_some_and(|slos| !slos.is_empty());
@@ -124,10 +135,12 @@ impl Origin {
     pub fn resolve(&self, settings: &Settings) -> Result<Setup> {
         let mut setup = self.with_sliders(settings)?;
         if let Some(name) = settings.get(SHARING) {
-            let unknown =
-                || Error::input(format!("{name:?} is no way to share")).fix(suggest(name, SIDES.map(|it| it[0])));
-            let side = SIDES.iter().position(|[own, _]| own == name).ok_or_else(unknown)?;
-            let overrides = sharing_overrides(&setup.scenario, &both_sides(&setup.scenario)?[side]);
+            let shared = with_sharing(&setup.scenario, name)?;
+            if let Some(path) = settings.keys().find(|path| setup.scenario.get_path(path) != shared.get_path(path)) {
+                let cause = format!("{path}: with {name} queues, this value has no effect");
+                return Err(Error::input(cause).fix("reset it, or set Sharing to \"as written\""));
+            }
+            let overrides = sharing_overrides(&setup.scenario, &shared);
             overrides.iter().try_for_each(|(path, value)| setup.assign(self.given_in, path, value))?;
         }
         let model = runnable(&setup.scenario)?;
@@ -172,7 +185,9 @@ impl Setup {
             _ => name,
         };
         let skip = Value::from(Vec::from_iter(others.map(pattern).collect::<IndexSet<_>>()));
+        // `size.under` names variants.
+        let size = self.scenario.get_path("size").map(|_| ("size", "{}".into()));
         let all = [("variants", "{}".into()), ("stress.loads", "[1]".into()), ("stress.skip", skip.to_string())];
-        Ok(all.map(|(path, value)| (path.into(), value)).into())
+        Ok(all.into_iter().chain(size).map(|(path, value)| (path.into(), value)).collect())
     }
 }

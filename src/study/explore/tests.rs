@@ -150,6 +150,25 @@ fn the_sharing_switch_gives_the_sides_of_compare() {
 }
 
 #[test]
+fn a_limit_that_sharing_overrides_shows_that_and_cannot_be_moved() {
+    const LIMIT: &str = "servers.web.balancer.max_per_instance";
+    let origin = origin(&SMALL.replace("count = 2", "count = 2, balancer.max_per_instance = 3"));
+    let shown =
+        |side| origin.controls(&settings(&[("sharing", side)])).into_iter().find(|it| it.id == LIMIT).unwrap().base;
+    assert_eq!(["shared", "separate"].map(shown), ["3", "unlimited"]);
+    let is_valid = |side| origin.resolve(&settings(&[("sharing", side), (LIMIT, "2")])).is_ok();
+    assert_eq!(["shared", "separate"].map(is_valid), [true, false]);
+}
+
+#[test]
+fn the_cell_of_a_stress_is_valid_beside_a_sizing_under_variants() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios/whole-chain.toml");
+    let mut setup = origin_of(Scenario::load(file).unwrap()).resolve(&settings(&[("stress", "crash:ejb")])).unwrap();
+    setup.one_cell().unwrap().iter().for_each(|(path, value)| setup.scenario.set(path, value).unwrap());
+    crate::study::check_questions(&setup.scenario).unwrap();
+}
+
+#[test]
 fn earlier_results_are_freed_and_closing_ends_the_work() {
     let (origin, session) = (origin(SMALL), Session::default());
     let assign = |pairs: &[(&str, &str)]| {

@@ -22,6 +22,8 @@ export class Panel {
   #inUse = null;
   /** @type {string | null} */
   #lastChanged = null;
+  /** @type {{ cause: string, id: string | null }} */
+  #blamed = { cause: "", id: null };
   #arranged = "";
   #listed = "";
   #isSearching = false;
@@ -67,12 +69,13 @@ export class Panel {
   }
 
   /**
-   * The control beside which a problem stands: the one that it names, or else the last one that was changed.
+   * The control beside which a problem stands: the one that it names, or else the one whose change brought it.
    * @param {Problem} problem
    * @param {Settings} settings
    */
-  #placeOf({ control }, settings) {
-    return control ?? (settings.has(this.#lastChanged ?? "") ? this.#lastChanged : null);
+  #placeOf({ control, cause }, settings) {
+    if (cause !== this.#blamed.cause) this.#blamed = { cause, id: this.#lastChanged };
+    return control ?? (settings.has(this.#blamed.id ?? "") ? this.#blamed.id : null);
   }
 
   /**
@@ -109,6 +112,7 @@ export class Panel {
     // With a problem, the view is that of other settings.
     const tracks = new Map(Object.entries((!reply.problem && currentView?.tracks) || {}));
     const problem = isAnswered ? reply.problem : undefined;
+    if (isAnswered && !problem) this.#blamed.cause = "";
     const place = problem && this.#placeOf(problem, settings);
     for (const [id, row] of this.#rows) {
       const context = `${epoch} ${encode({ settings: changed(settings, id, null), baseline: null })}`;
@@ -194,7 +198,10 @@ export class Panel {
     this.#listed = JSON.stringify(changes);
     const items = changes.map(({ id, text }) => {
       const remove = make("button", { type: "button", ariaLabel: `Reset ${text}`, title: "Reset" }, "×");
-      remove.onclick = () => this.#change(id, null);
+      remove.onclick = () => {
+        this.#change(id, null);
+        (byId("changes").querySelector("button") ?? search).focus({ preventScroll: true });
+      };
       return make("li", {}, make("span", {}, text), remove);
     });
     byId("changes").replaceChildren(...items);

@@ -102,7 +102,8 @@ export class Link {
       await this.#attempt(async () => {
         const view = await this.#look(seen);
         seen = view?.revision ?? 0;
-        if (!view) this.epoch += 1;
+        // The last result may be that of another version of the file.
+        if (!view) [this.epoch, this.accepted] = [this.epoch + 1, null];
         if (!view || this.trouble) await this.send();
       });
       if (this.trouble) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

@@ -52,10 +52,9 @@ function showBaseline() {
   const pinned = panel.describe(changed(baseline ?? settings, "stress", null)).map(({ text }) => text);
   byId("baseline").hidden = baseline === null;
   byId("contrast").hidden = isSame;
-  write(
-    byId("pinned"),
-    isSame ? "these settings. Change one to see the difference." : `${pinned.join("; ") || "the scenario as written"}.`,
-  );
+  document.body.classList.toggle("unpinned", baseline === null);
+  const named = `${pinned.join("; ") || "the scenario as written"}${link.epoch > 0 ? ", in the file as last saved" : ""}.`;
+  write(byId("pinned"), isSame ? "these settings. Change one to see the difference." : named);
   enable("restore", !isSame);
   enable("pin", !isSame && !link.reply?.problem);
 }
@@ -80,8 +79,15 @@ function render() {
 byId("undo").onclick = () => steps.undo();
 byId("redo").onclick = () => steps.redo();
 byId("reset").onclick = () => steps.set({ settings: new Map() });
-byId("pin").onclick = () => steps.set({ baseline: steps.now.settings });
-byId("unpin").onclick = () => steps.set({ baseline: null });
+// Each of these two buttons switches itself off, so the focus goes to the other.
+byId("pin").onclick = () => {
+  steps.set({ baseline: steps.now.settings });
+  byId("unpin").focus({ preventScroll: true });
+};
+byId("unpin").onclick = () => {
+  steps.set({ baseline: null });
+  byId("pin").focus();
+};
 byId("restore").onclick = () => {
   const { settings, baseline } = steps.now;
   steps.set({ settings: changed(baseline ?? settings, "stress", settings.get("stress") ?? null) });

@@ -55,6 +55,8 @@ export class Row {
     };
     for (const end of ["pointerup", "pointercancel", "blur"]) {
       this.#slider.addEventListener(end, () => {
+        // A drag that ends where it began brings no change event.
+        if (this.isDragged) slide(false);
         this.isDragged = false;
       });
     }
@@ -63,6 +65,7 @@ export class Row {
       set(this.#field.value);
     };
     this.#field.onkeydown = (event) => {
+      if (event.key === "Escape") this.#field.value = this.#value ?? "";
       // While the user is typing, undo belongs to the field.
       if (this.#field.value !== this.#value) event.stopPropagation();
     };

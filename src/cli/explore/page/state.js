@@ -50,8 +50,8 @@ export class History {
   /** Whether the last step is a drag that goes on. */
   #isOpen = false;
   #onChange;
-  // Browsers ignore a page that changes its URL too often.
-  #save = debounced(100, () => history.replaceState(null, "", `#${encode(this.now)}`));
+  #savedAt = -Infinity;
+  #saveLater = debounced(100, () => this.#save());
 
   /** @param {() => void} onChange */
   constructor(onChange) {
@@ -67,6 +67,8 @@ export class History {
     const next = { ...this.now, ...change };
     const differs = encode(next) !== encode(this.now);
     if (differs && !this.#isOpen) this.past = [...this.past.slice(-MAX_STEPS), this.now];
+    const before = this.past.at(-1);
+    if (this.#isOpen && !goesOn && before && encode(before) === encode(next)) this.past.pop();
     this.#isOpen = goesOn && (differs || this.#isOpen);
     if (!differs) return;
     this.future = [];
@@ -96,7 +98,14 @@ export class History {
   /** @param {State} next */
   #go(next) {
     this.now = next;
-    this.#save();
+    // Browsers ignore a page that changes its URL too often.
+    if (performance.now() - this.#savedAt > 1000) this.#save();
+    else this.#saveLater();
     this.#onChange();
+  }
+
+  #save() {
+    this.#savedAt = performance.now();
+    history.replaceState(null, "", `#${encode(this.now)}`);
   }
 }
