@@ -102,12 +102,9 @@ impl ScheduleQueue {
     #[inline]
     fn rank(&mut self, sharer: SharerId) {
         let Sharer { threads, busy, is_up, is_paused, .. } = self.sharers[sharer];
-        // With at most a million threads, 42 bits keep different fractions apart.
-        let share = if is_up && !is_paused && busy < threads {
-            (u64::from(busy) << 42) / u64::from(threads)
-        } else {
-            MinTree::OUT
-        };
+        // Equal fractions give equal floats, whose bits sort as they do. Dividing whole numbers takes five times as long.
+        let is_free = is_up && !is_paused && busy < threads;
+        let share = if is_free { (f64::from(busy) / f64::from(threads)).to_bits() } else { MinTree::OUT };
         self.shares.set(sharer.index(), share);
     }
 
