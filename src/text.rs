@@ -46,3 +46,8 @@ pub(crate) fn list<S: AsRef<str>>(names: &[S], most: usize) -> String {
         rest => format!("{} and {rest} more", shown.join(", ")),
     }
 }
+
+/// `count` and the noun, in the plural if need be.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -32,10 +32,10 @@ impl Base {
 
     /// `path` is the scenario's file.
     pub fn of(scenario: &Scenario, path: &Path) -> Result<Self> {
-        let site = Site::of(&Model::build(scenario)?);
+        let model = Model::build(scenario)?;
         let spec = scenario.spec().map_err(|fault| scenario.explain(fault))?;
         let document = Document::of(scenario).map_err(|why| Error::unreadable(path, why))?;
-        Ok(Self { document, folder: absolute_folder(path), spec, site })
+        Ok(Self { document, folder: absolute_folder(path), site: Site::of(&model, &spec), spec })
     }
 
     /// Whether the base has a request type of this name that no earlier fit gave it, or that has steps by now.

@@ -8,7 +8,10 @@ use crate::{
     text::list,
     warning::{Code, Warning},
 };
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 /// Scanners make up host names without end.
 const MAX_HOSTS: usize = 1000;
@@ -21,6 +24,8 @@ pub(super) struct Hosts {
     asides: u64,
     /// Whether any request was served that is no aside.
     has_own_work: bool,
+    has_inbound_calls: bool,
+    groups: BTreeSet<Vec<u8>>,
     name: Vec<u8>,
 }
 
@@ -35,6 +40,10 @@ impl Hosts {
     pub fn add(&mut self, entry: &Entry) {
         self.asides += u64::from(entry.is_aside);
         self.has_own_work |= !entry.is_aside && entry.fate == Fate::Served;
+        self.has_inbound_calls |= entry.is_of_sidecar;
+        if !entry.group.is_empty() && self.groups.len() < MAX_HOSTS && !self.groups.contains(entry.group) {
+            self.groups.insert(entry.group.iter().take(MAX_NAME_BYTES).copied().collect());
+        }
         if entry.is_aside || entry.host.is_empty() {
             return;
         }
@@ -71,7 +80,8 @@ impl Hosts {
     pub fn narrow(&self, selection: &mut Selection, options: &Options) -> Vec<Warning> {
         let (format, OptionNames { host, .. }) = (options.reader.format(), options.reader.names);
         let mut messages = Vec::new();
-        selection.drops_asides = self.asides > 0 && self.has_own_work;
+        selection.drops_asides =
+            self.asides > 0 && if format.is_of_load_tool() { self.has_own_work } else { self.has_inbound_calls };
         if selection.drops_asides {
             messages.push(match format.is_of_load_tool() {
                 true => format!(
@@ -102,6 +112,12 @@ impl Hosts {
                     "The log has several hosts: {listed}. All were fitted as one server. If they are not, pick with {host}."
                 ));
             }
+        }
+        if self.groups.len() > 1 && selection.hosts.iter().all(|wanted| !self.groups.contains(wanted)) {
+            let groups = list(&Vec::from_iter(self.groups.iter().map(|name| String::from_utf8_lossy(name))), 5);
+            messages.push(format!(
+                "The log has several target groups: {groups}. All were fitted as one server. Pick with {host}."
+            ));
         }
         messages.into_iter().map(|message| Warning::new(Code::OtherHosts, message)).collect()
     }

@@ -1,13 +1,10 @@
 //! The levels of load in the logs, and what was logged at each.
 
 use super::{
-    Options,
     arrivals::{Counts, Step},
     plateaus,
     service::Durations,
-    site::Site,
     survey::Survey,
-    template::Templater,
     types::Census,
 };
 use crate::{
@@ -172,7 +169,7 @@ fn cluster(steps: &[Cluster], tolerance: f64, across_runs: bool) -> Vec<Cluster>
 /// Where a request of the logs belongs.
 pub(super) struct Sorter<'a> {
     pub runs: &'a [Counts],
-    pub site: &'a Site,
+
     pub census: &'a Census,
     pub type_of_tally: &'a [u32],
     pub types: usize,
@@ -218,13 +215,13 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// Reads the logs once more, and gives the levels with the lowest first.
-pub(super) fn read(survey: &Survey, options: &Options, clusters: &[Cluster], sorter: &Sorter) -> Result<Vec<Level>> {
-    let (mut timeline, mut templater) = (Timeline::new(clusters, sorter.types), Templater::default());
-    survey.read_again(options, |run, entry| {
+/// The lowest first.
+pub(super) fn read(survey: &mut Survey, clusters: &[Cluster], sorter: &Sorter) -> Result<Vec<Level>> {
+    let mut timeline = Timeline::new(clusters, sorter.types);
+    survey.read_again(|run, entry, spot| {
         let Some(level) = timeline.level(&sorter.runs[run], entry.arrival()) else { return };
-        templater.read(entry.target);
-        let Some(tally) = sorter.census.find(&templater.template, sorter.site.spot(&templater.path)) else { return };
+
+        let Some(tally) = sorter.census.find(entry.target, spot) else { return };
         level.failed += u64::from(entry.fate != Fate::Served);
         level.waited += entry.duration as f64;
         level.add(sorter.type_of_tally[tally] as usize, entry.service());

@@ -18,6 +18,7 @@ mod replay;
 mod scenario;
 mod service;
 mod site;
+mod spool;
 mod survey;
 mod surveyed;
 mod template;
@@ -32,7 +33,7 @@ use crate::{
     error::{Error, Result},
     logs::{Format, LogFile, OptionNames, Period, Reader},
     model::Resource,
-    text::free_name,
+    text::{counted, free_name},
     units::Busy,
     warning::Warning,
 };
@@ -43,13 +44,8 @@ use service::{Durations, Quantiles};
 use site::Spot;
 use std::io;
 use survey::Survey;
-use template::Templater;
-use types::Census;
 
-/// `count` and the noun, in the plural if need be.
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+use types::Census;
 
 pub(crate) struct Options {
     pub reader: Reader,
@@ -98,7 +94,7 @@ struct RequestType {
     service: Quantiles,
 }
 
-/// What the second reading adds up.
+/// What is added up once the survey has found the period and the common URLs.
 struct Tallies {
     census: Census,
     counts: Counts,
@@ -112,14 +108,14 @@ struct Tallies {
 impl Fit {
     pub fn of(files: Vec<LogFile>, options: &Options, base: &Base) -> Result<Self> {
         let busy = busy::resolve(options, &base.spec)?;
-        let survey = Survey::take(files, options)?;
+        let mut survey = Survey::take(files, options, &base.site)?;
         if options.wants_trace && survey.used() > replay::MAX_ROWS {
             let cause = format!("{} requests are over the limit of 10 million for a trace", survey.used());
             let OptionNames { from, to, .. } = options.reader.names;
             return Err(Error::input(cause).fix(format!("pick a shorter period with {from} and {to}")));
         }
         let Tallies { census, mut counts, mut runs, in_progress, by_limit, mut rows } =
-            Tallies::take(&survey, options, base)?;
+            Tallies::take(&mut survey, options, base)?;
         runs.iter_mut().chain([&mut counts]).for_each(Counts::round_ends);
         let lengths: Vec<f64> =
             survey.runs.iter().zip(&runs).map(|(run, counts)| run.seconds(&counts.period)).collect();
@@ -140,15 +136,10 @@ impl Fit {
             let (spot, count, durations) = (stem.spot, tally.count, tally.durations);
             types.push(RequestType { name, url, spot, count, durations, quiet, service });
         }
-        let sorter = Sorter {
-            runs: &runs,
-            site: &base.site,
-            census: &census,
-            type_of_tally: &type_of_tally,
-            types: types.len(),
-        };
-        let read = |clusters: Vec<_>| levels::read(&survey, options, &clusters, &sorter);
+        let sorter = Sorter { runs: &runs, census: &census, type_of_tally: &type_of_tally, types: types.len() };
+
         let populations = survey.populations().filter(|_| !options.wants_open);
+        let mut read = |clusters: Vec<_>| levels::read(&mut survey, &clusters, &sorter);
         let of_users = populations.map(|populations| read(levels::of_users(&runs, &populations))).transpose()?;
         let levels = match of_users.filter(|levels| closed::explains(levels)) {
             Some(levels) => levels,
@@ -208,7 +199,7 @@ impl Fit {
 }
 
 impl Tallies {
-    fn take(survey: &Survey, options: &Options, base: &Base) -> Result<Self> {
+    fn take(survey: &mut Survey, options: &Options, base: &Base) -> Result<Self> {
         let occupancy = || Occupancy::new(survey.period.clone());
         let mut tallies = Self {
             census: Census::new(&survey.sketch, options.max_types),
@@ -218,18 +209,21 @@ impl Tallies {
             by_limit: base.site.limits.iter().map(|_| occupancy()).collect(),
             rows: Vec::with_capacity(if options.wants_trace { survey.used() as usize } else { 0 }),
         };
-        let mut templater = Templater::default();
-        survey.read_again(options, |run, entry| {
-            templater.read(entry.target);
-            let (spot, arrival, service) = (base.site.spot(&templater.path), entry.arrival(), entry.service());
-            let tally = tallies.census.add(&templater.template, spot, service);
-            tallies.counts.add(arrival);
-            tallies.runs[run].add(arrival);
+
+        survey.read_again(|run, entry, spot| {
+            let (arrival, service) = (entry.arrival(), entry.service());
+            let tally = tallies.census.add(entry.target, spot, service);
+            // Slow requests from before the log began make up for those that had not ended when it did. They are no peak.
+            let is_in_time = arrival >= tallies.runs[run].period.start;
+            if is_in_time {
+                tallies.counts.add(arrival);
+                tallies.runs[run].add(arrival);
+            }
             if let Some(service) = service {
                 tallies.in_progress.add(arrival, service);
                 base.site.limits_of(spot).iter().for_each(|&limit| tallies.by_limit[limit].add(arrival, service));
             }
-            if options.wants_trace {
+            if options.wants_trace && is_in_time {
                 tallies.rows.push(replay::Row::new(entry, tally));
             }
         })?;

@@ -33,7 +33,13 @@ impl Fit {
             about_base.extend(self.write_server(&mut document, base));
         }
         self.write_traffic(&mut document);
-        self.types.iter().for_each(|kind| write_request(&mut document, kind, &split));
+        let server_of = |kind: &RequestType| base.site.assumed_server(kind.spot);
+        self.types.iter().for_each(|kind| write_request(&mut document, kind, server_of(kind), &split));
+        about_base.extend(self.types.iter().find_map(server_of).map(|server| {
+let message = format!("Different applications of the base serve these URLs, and the log was taken to be that of {server}. If it \
+ is another's, change `server` in each request type, or fit with a base that has only that server.");
+Warning::new(Code::AssumedServer, message)
+}));
         self.write_measurements(&mut document, base);
         self.warnings.extend(about_base);
         Ok(document.to_string())
@@ -48,7 +54,7 @@ impl Fit {
     /// and that hold the load at its peak.
     pub fn questions(&self, base: &Base) -> Vec<String> {
         let p99 = Span::from_nanos(significant(self.all_durations.observed().at(0.99).max(1e3) * 1.5e3, 1));
-        let server = base.first_web_server().map_or_else(|| new_server_name(base), String::from);
+        let server = base.first_web_server().map_or_else(|| server_without_threads(base), String::from);
         let slo = base.spec.slos.is_empty().then(|| format!("slos.all.p99={p99}"));
         let range = format!("size.vary.servers.{server}.max_threads={{from=1,to={}}}", self.ample_threads());
         slo.into_iter().chain(base.spec.size.vary.is_empty().then_some(range)).chain(self.at_peak(base)).collect()
@@ -59,7 +65,7 @@ impl Fit {
     }
 
     fn write_server(&self, document: &mut Document, base: &Base) -> Option<Warning> {
-        let name = new_server_name(base);
+        let name = server_without_threads(base);
         let path = TablePath::new(["servers", &name]);
         if let Some(count) = base.spec.servers.get(&name).map(|server| server.count.0) {
             let threads = self.threads.map_or(self.ample_threads(), |total| total.div_ceil(count));
@@ -101,7 +107,7 @@ impl Fit {
 }
 
 /// For a base without a Web container. One from HAProxy or Kubernetes has the server, but not its threads.
-fn new_server_name(base: &Base) -> String {
+fn server_without_threads(base: &Base) -> String {
     let spec = &base.spec;
     if let Some((name, _)) = spec.servers.iter().find(|(_, server)| server.ejb_apps.is_empty()) {
         return name.clone();
@@ -113,12 +119,15 @@ fn new_server_name(base: &Base) -> String {
     })
 }
 
-fn write_request(document: &mut Document, kind: &RequestType, split: &Split) {
+fn write_request(document: &mut Document, kind: &RequestType, server: Option<&str>, split: &Split) {
     let service = kind.service.literal(split.stretch, |points| Literal::Rows(5, points));
     let mean =
         format!("mean {}", Span::from_nanos(significant(kind.quiet.mean() * split.stretch, 3) * 1e3).min(Span::YEAR));
     let request = document.table(&TablePath::new(["requests", &kind.name]));
     request.comment_beside(&mean).put("url", kind.url.as_str()).put("service", service);
+    if let Some(server) = server {
+        request.put("server", server);
+    }
     let percent = |(name, share): &(String, f64)| (name.clone(), format!("{}%", significant(100.0 * share, 3)).into());
     if !split.shares.is_empty() {
         request.put("split", Literal::Table(split.shares.iter().map(percent).collect()));

@@ -1,7 +1,8 @@
 //! The servers that wrote the log: where each URL waits, and under which thread limits.
 
 use crate::{
-    model::{App, Level, LevelId, Model},
+    model::{App, Level, LevelId, Model, ServerId},
+    scenario::Spec,
     sort::Sort,
     units::{Id, IdVec},
 };
@@ -16,7 +17,8 @@ pub(super) struct ThreadLimit {
     pub name: String,
     /// On each instance.
     pub threads: u32,
-    pub instances: usize,
+    /// The fewest and the most that serve it.
+    pub instances: [usize; 2],
 }
 
 #[derive(Default)]
@@ -37,16 +39,21 @@ struct SpotDetails {
     /// A URL that leads here.
     url: String,
     limits: Vec<usize>,
+    /// The server that stands for it, where others run another application under the same context.
+    assumed_server: Option<String>,
 }
 
 impl Site {
     /// Of servers that deploy the same context, the first stands for all.
-    pub fn of(model: &Model) -> Self {
+    pub fn of(model: &Model, spec: &Spec) -> Self {
         let (mut site, layout) = (Self::default(), model.layout());
-        for (server, hierarchy) in layout.servers.iter().zip(&model.hierarchies) {
+        let application = |id: ServerId| &spec.servers[&model.fleet.servers[id].name].application;
+        let serving = |app: &App| model.routing.servers_of(model.routing.contexts[&app.context].farm);
+        for (server, (id, hierarchy)) in layout.servers.iter().zip(model.hierarchies.with_ids()) {
             let Some(hierarchy) = hierarchy else { continue };
-            let farm = |app: &App| &model.routing.farms[model.routing.contexts[&app.context].farm];
-            let instances = hierarchy.apps.iter().map(|app| farm(app).members.len()).max().unwrap_or(1);
+            let is_contested = |app: &App| serving(app).iter().any(|&other| application(other) != application(id));
+            let replicas = |app: &App| if is_contested(app) { std::slice::from_ref(&id) } else { serving(app) };
+            let instances = hierarchy.apps.iter().map(|app| instances_of(model, replicas(app))).max().unwrap_or([1, 1]);
             // For each level, the limits of a request that waits there.
             let (mut limits, first): (IdVec<LevelId, Vec<usize>>, _) = (IdVec::default(), site.limits.len());
             let effective =
@@ -67,20 +74,24 @@ impl Site {
                 limits[level].push(site.limits.len());
                 site.limits.push(ThreadLimit { name, threads, instances });
             }
-            hierarchy.apps.iter().for_each(|app| site.deploy(app, &limits));
+            hierarchy.apps.iter().for_each(|app| site.deploy(app, &limits, is_contested(app).then_some(&server.name)));
         }
         site.apps.order_by_key(|deployed| Reverse(deployed.app.context.len()));
         site
     }
 
-    fn deploy(&mut self, app: &App, limits: &IdVec<LevelId, Vec<usize>>) {
+    fn deploy(&mut self, app: &App, limits: &IdVec<LevelId, Vec<usize>>, assumed_server: Option<&String>) {
         let patterns = app.patterns.iter().map(|(pattern, &level)| (level, pattern.to_string()));
         let mut spots: Vec<(LevelId, u32)> = Vec::new();
         for (level, pattern) in [(app.level, "/*".to_owned())].into_iter().chain(patterns) {
             if spots.iter().all(|(known, _)| *known != level) {
                 spots.push((level, self.spots.len() as u32));
                 let url = format!("{}/{}", app.context, pattern.trim_start_matches('/'));
-                self.spots.push(SpotDetails { url, limits: limits[level].clone() });
+                self.spots.push(SpotDetails {
+                    url,
+                    limits: limits[level].clone(),
+                    assumed_server: assumed_server.cloned(),
+                });
             }
         }
         self.apps.push(Deployed { app: app.clone(), spots });
@@ -107,6 +118,10 @@ impl Site {
         spot.map_or("/*".into(), |spot| self.spots[spot as usize].url.clone())
     }
 
+    pub fn assumed_server(&self, spot: Spot) -> Option<&str> {
+        self.spots[spot? as usize].assumed_server.as_deref()
+    }
+
     /// A URL that no application serves still took a thread of the first container.
     pub fn limits_of(&self, spot: Spot) -> &[usize] {
         match spot {
@@ -114,4 +129,11 @@ impl Site {
             None => &[0][..self.limits.len().min(1)],
         }
     }
+}
+
+fn instances_of(model: &Model, servers: &[ServerId]) -> [usize; 2] {
+    servers.iter().map(|&id| &model.fleet.servers[id]).fold([0, 0], |[fewest, most], server| {
+        let count = server.instances.len();
+        [fewest + server.machine.autoscale.map_or(count, |it| it.min as usize), most + count]
+    })
 }

@@ -1,4 +1,4 @@
-//! The first reading of the logs: whether they can be used, which period they cover, and which URLs are common.
+//! The reading of the logs: whether they can be used, which period they cover, and which URLs are common.
 
 use super::{
     Options,
@@ -6,22 +6,25 @@ use super::{
     clues::{self, Clues},
     copies, counted,
     hosts::Hosts,
+    site::{Site, Spot},
+    spool::Spool,
     surveyed::{Extent, Surveyed},
     template::Templater,
     types::Sketch,
 };
 use crate::{
     error::{Error, Result},
-    logs::{DAY, Entry, Fate, LogFile, OptionNames, Population, SECOND, Selection, Skip, is_same_host},
+    logs::{DAY, Doubt, Entry, Fate, LogFile, OptionNames, Population, SECOND, Selection, Skip},
     sort::Sort,
     warning::Warning,
 };
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 pub(super) struct Survey {
     /// The earliest first.
     pub files: Vec<Surveyed>,
     selection: Selection,
+    spool: Spool,
     pub runs: Vec<Run>,
     pub sketch: Sketch,
     /// Of the arrivals, in microseconds, from one whole second to another.
@@ -35,6 +38,7 @@ pub(super) struct Survey {
     pub rejected: u64,
     pub cut_short: u64,
     pub http2: u64,
+    pub doubts: BTreeMap<Doubt, u64>,
     /// Whether a proxy wrote it that stands before a single instance.
     pub is_of_sidecar: bool,
     /// About what was left out, and about the clock.
@@ -52,9 +56,9 @@ pub(super) struct Run {
 
 /// Whether the gap between two sets of requests would have held over ten, at the lower of their rates. Chance leaves
 /// such a gap once in 20,000 times. Whole-second stamps can make a gap look a second longer.
-fn is_pause(before: (&Extent, u64), after: (&Extent, u64)) -> bool {
-    let rate = |(extent, used): (&Extent, u64)| used as f64 / (extent.last_stamp - extent.first_stamp + SECOND) as f64;
-    (after.0.first_stamp - before.0.last_stamp - SECOND) as f64 * rate(before).min(rate(after)) > 10.0
+fn is_pause(before: Extent, after: Extent) -> bool {
+    let rate = |it: Extent| it.count as f64 / (it.covered().end() - it.covered().start() + SECOND) as f64;
+    (after.covered().start() - before.last_stamp - SECOND) as f64 * rate(before).min(rate(after)) > 10.0
 }
 
 impl Run {
@@ -67,23 +71,23 @@ impl Run {
 
 impl Survey {
     /// What to leave out shows only at the end of a reading, so a log with anything to leave out is read again.
-    pub fn take(files: Vec<LogFile>, options: &Options) -> Result<Self> {
+    pub fn take(files: Vec<LogFile>, options: &Options, site: &Site) -> Result<Self> {
         let (period, hosts) = (options.period, options.hosts.clone());
         let mut selection = Selection { period, hosts, drops_asides: false, wants_fingerprints: files.len() > 1 };
-        let mut survey = Self::read(files, &selection, options)?;
+        let mut survey = Self::read(files, &selection, options, site)?;
         if let Some(missing) = survey.found_hosts.iter().position(|is_found| !is_found) {
-            let all = survey.read_anew(&Selection { hosts: Vec::new(), ..selection }, options)?;
+            let all = survey.read_anew(&Selection { hosts: Vec::new(), ..selection }, options, site)?;
             all.period(options)?;
             return Err(all.hosts.lack(&options.hosts[missing], &options.reader.names));
         }
         let mut warnings = survey.hosts.narrow(&mut selection, options);
         if selection != survey.selection {
-            survey = survey.read_anew(&selection, options)?;
+            survey = survey.read_anew(&selection, options, site)?;
         }
         let copies = copies::mark(&mut survey.files, &selection, options)?;
         selection.wants_fingerprints = false;
         if copies.is_some() {
-            survey = survey.read_anew(&selection, options)?;
+            survey = survey.read_anew(&selection, options, site)?;
         }
         survey.stamps.refuse_rounded()?;
         warnings.extend(copies);
@@ -91,15 +95,16 @@ impl Survey {
         Ok(Self { period: survey.period(options)?, runs: survey.find_runs(), selection, warnings, ..survey })
     }
 
-    fn read_anew(self, selection: &Selection, options: &Options) -> Result<Self> {
-        drop(self.sketch);
-        Self::read(self.files.into_iter().map(|surveyed| surveyed.file).collect(), selection, options)
+    fn read_anew(self, selection: &Selection, options: &Options, site: &Site) -> Result<Self> {
+        drop((self.sketch, self.spool));
+        Self::read(self.files.into_iter().map(|surveyed| surveyed.file).collect(), selection, options, site)
     }
 
-    fn read(files: Vec<LogFile>, selection: &Selection, options: &Options) -> Result<Self> {
+    fn read(files: Vec<LogFile>, selection: &Selection, options: &Options, site: &Site) -> Result<Self> {
         let mut survey = Self {
             files: Vec::new(),
             selection: selection.clone(),
+            spool: Spool::new(),
             runs: Vec::new(),
             sketch: Sketch::new(),
             period: 0..0,
@@ -110,6 +115,7 @@ impl Survey {
             rejected: 0,
             cut_short: 0,
             http2: 0,
+            doubts: BTreeMap::new(),
             is_of_sidecar: false,
             warnings: Vec::new(),
         };
@@ -122,13 +128,15 @@ impl Survey {
                 beginnings.iter().for_each(|beginnings| clues.add(entry, beginnings));
                 templater.read(entry.target);
                 survey.note(entry, &templater.template);
+                survey.spool.add(entry, &templater.template, site.spot(&templater.path));
             })?;
             if let Some(error) = file.refusal(&account, &options.reader) {
                 return Err(error);
             }
-            survey.files.push(Surveyed { file, account, extent, clues });
+            survey.files.push(Surveyed { file, account, extent, clues, spooled: survey.spool.end_part()? });
         }
-        survey.files.order_by(|a, b| (a.extent, &a.file.path).cmp(&(b.extent, &b.file.path)));
+        let start = |file: &Surveyed| file.extent.map(|extent| (*extent.covered().start(), extent));
+        survey.files.order_by(|a, b| (start(a), &a.file.path).cmp(&(start(b), &b.file.path)));
         Ok(survey)
     }
 
@@ -137,7 +145,7 @@ impl Survey {
         self.stamps.add(entry);
         self.hosts.add(entry);
         for (is_found, wanted) in self.found_hosts.iter_mut().zip(&self.selection.hosts) {
-            *is_found |= is_same_host(wanted, entry.host);
+            *is_found |= entry.is_for(wanted);
         }
         if entry.fate != Fate::Rejected {
             self.duration_grain = self.duration_grain.max(entry.duration_grain);
@@ -145,6 +153,7 @@ impl Survey {
         self.rejected += u64::from(entry.fate == Fate::Rejected);
         self.cut_short += u64::from(entry.fate == Fate::CutShort);
         self.http2 += u64::from(entry.is_http2);
+        entry.doubt.into_iter().for_each(|doubt| *self.doubts.entry(doubt).or_default() += 1);
         self.is_of_sidecar |= entry.is_of_sidecar;
     }
 
@@ -179,15 +188,11 @@ impl Survey {
         telling.file.explain(&telling.account, &options.reader)
     }
 
-    /// Visits every request again, with the index of its run.
-    pub fn read_again(&self, options: &Options, mut visit: impl FnMut(usize, &Entry)) -> Result<()> {
-        for (index, Surveyed { file, account, .. }) in self.files.iter().enumerate() {
-            // A file that was empty is in no run. If it has requests now, it is refused once it has been read.
-            let run = self.runs.partition_point(|run| run.files.end <= index).min(self.runs.len() - 1);
-            if file.read(&options.reader, &self.selection, |entry| visit(run, entry))?.used != account.used {
-                let cause = format!("{} changed while it was read", file.name());
-                return Err(Error::input(cause).fix("run again, or give a copy"));
-            }
+    /// Visits every request again, as `Spool::read` gives it, with the index of its run.
+    pub fn read_again(&mut self, mut visit: impl FnMut(usize, &Entry, Spot)) -> Result<()> {
+        for (index, file) in self.files.iter().enumerate() {
+            let run = self.runs.partition_point(|run| run.files.end <= index);
+            self.spool.read(&file.spooled, |entry, spot| visit(run, entry, spot))?;
         }
         Ok(())
     }
@@ -198,7 +203,7 @@ impl Survey {
         for (index, file) in self.files.iter().enumerate() {
             let Some(extent) = file.extent else { continue };
             match runs.last_mut() {
-                Some((known, run)) if !is_pause((known, run.used), (&extent, file.account.used)) => {
+                Some((known, run)) if !is_pause(*known, extent) => {
                     *known = known.with(extent);
                     (run.files.end, run.period, run.used) = (index + 1, known.period(), run.used + file.account.used);
                 }
@@ -240,10 +245,9 @@ impl Survey {
 
     /// The most files that cover the same time, which is the number of instances that wrote them.
     pub fn writers(&self) -> usize {
-        let extents = || self.files.iter().filter_map(|file| file.extent);
-        let covering =
-            |time: i64| extents().filter(|other| (other.first_stamp..=other.last_stamp).contains(&time)).count();
-        extents().map(|extent| covering(extent.first_stamp.midpoint(extent.last_stamp))).max().unwrap_or(1)
+        let times = || self.files.iter().filter_map(|file| Some(file.extent?.covered()));
+        let covering = |time: i64| times().filter(|other| other.contains(&time)).count();
+        times().map(|time| covering(time.start().midpoint(*time.end()))).max().unwrap_or(1)
     }
 
     /// `instant` on the log's own clock.

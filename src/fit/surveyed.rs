@@ -1,4 +1,4 @@
-//! What the first reading keeps of each file.
+//! What the survey keeps of each file.
 
 use super::clues::Clues;
 use crate::logs::{Account, DAY, Entry, LogFile, SECOND};
@@ -9,6 +9,8 @@ pub(super) struct Surveyed {
     pub account: Account,
     pub extent: Option<Extent>,
     pub clues: Clues,
+    /// Where its requests are in the spool.
+    pub spooled: Range<u64>,
 }
 
 impl Surveyed {
@@ -25,18 +27,40 @@ pub(super) struct Extent {
     pub last_stamp: i64,
     pub first_arrival: i64,
     pub last_arrival: i64,
+    first_end: i64,
+    /// The requests, and the sum of the binary logarithms of their durations.
+    pub count: u64,
+    doublings: u64,
 }
 
 impl Extent {
     pub fn of(entry: &Entry) -> Self {
         let (stamp, arrival) = (entry.stamp, entry.arrival());
-        Self { first_stamp: stamp, last_stamp: stamp, first_arrival: arrival, last_arrival: arrival }
+        Self {
+            first_stamp: stamp,
+            last_stamp: stamp,
+            first_arrival: arrival,
+            last_arrival: arrival,
+            first_end: arrival + entry.duration,
+            count: 1,
+            doublings: entry.duration.max(1).ilog2().into(),
+        }
+    }
+
+    /// A line is written when its request ends. So a log begins about one usual duration before its first end, however
+    /// long ago some slow requests arrived. The usual duration is a few times the geometric mean.
+    fn earliest(self) -> i64 {
+        self.first_end - SECOND - (4 << (self.doublings / self.count))
+    }
+
+    /// The stamps of the time that it covers.
+    pub fn covered(self) -> RangeInclusive<i64> {
+        self.first_stamp.max(self.earliest()).min(self.last_stamp)..=self.last_stamp
     }
 
     /// Of the arrivals, from one whole second to another.
     pub fn period(self) -> Range<i64> {
-        // One long request must not stretch the period back to a time that the log does not cover.
-        let start = self.first_arrival.max(self.first_stamp - 60 * SECOND).div_euclid(SECOND) * SECOND;
+        let start = self.first_arrival.max(self.earliest()).div_euclid(SECOND) * SECOND;
         start..(self.last_arrival.clamp(start, self.last_stamp + DAY / 2).div_euclid(SECOND) + 1) * SECOND
     }
 
@@ -46,6 +70,9 @@ impl Extent {
             last_stamp: self.last_stamp.max(other.last_stamp),
             first_arrival: self.first_arrival.min(other.first_arrival),
             last_arrival: self.last_arrival.max(other.last_arrival),
+            first_end: self.first_end.min(other.first_end),
+            count: self.count + other.count,
+            doublings: self.doublings + other.doublings,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Fit, Options, counted, levels::ENOUGH_SAMPLES, occupancy::Occupancy, site::Site};
 use crate::{
-    logs::{Format, MILLISECOND, OptionNames, SECOND, Skip},
+    logs::{Doubt, Format, MILLISECOND, OptionNames, SECOND, Skip},
     text::significant,
     warning::{Code, Warning},
 };
@@ -11,6 +11,7 @@ impl Fit {
     pub(super) fn warnings(&self, options: &Options, site: &Site, by_limit: &[Occupancy]) -> Vec<Warning> {
         let mut warnings = self.about_files(options);
         warnings.extend_from_slice(&self.survey.warnings);
+        warnings.extend(self.about_doubts());
         warnings.extend(self.about_users(options.wants_open));
         match options.threads {
             Some(threads) => warnings.extend(self.saturated("the server", threads.into(), &self.in_progress)),
@@ -18,7 +19,7 @@ impl Fit {
         }
         // The container's limit that the user gave replaces the base's, but not those of its applications.
         for (limit, occupancy) in site.limits.iter().zip(by_limit).skip(usize::from(options.threads.is_some())) {
-            let threads = u64::from(limit.threads) * self.instances_logged(limit.instances) as u64;
+            let threads = u64::from(limit.threads) * self.instances_logged(limit.instances[1]) as u64;
             warnings.extend(self.saturated(&limit.name, threads, occupancy).filter(|_| threads > 0));
         }
         warnings.extend(
@@ -65,14 +66,33 @@ impl Fit {
         warnings
     }
 
+    fn about_doubts(&self) -> impl Iterator<Item = Warning> {
+        let OptionNames { field, pattern, .. } = self.names;
+        self.survey.doubts.iter().filter(|(_, count)| 100 * **count >= self.survey.used()).map(move |(doubt, &count)| {
+let effect = match doubt {
+Doubt::NoUpstream => format!("nginx answered them itself, but they count as the server's work. To leave them out, write $other for \
+ $request_time in {pattern}."),
+Doubt::LoggedEarly => "`option logasap` logged them before the body was sent, so the service times are too short for \
+ large answers.".into(),
+Doubt::HoldsIdleTime => "%Tt holds the idle time of a kept connection, so the service times may be far too long. Log %Ta.".into(),
+Doubt::NoStatus => format!("they have no status, so one that was turned away counts as a quick one. Name its key like {field} \
+ status=KEY."),
+Doubt::MayBeASum => "without the columns URL and responseMessage, transactions and scripts count as requests too. Save \
+ those columns.".into(),
+};
+Warning::new(Code::DoubtfulLines, format!("For {}: {effect}", counted(count, "request")))
+})
+    }
+
     fn about_instances(&self, site: &Site) -> Option<Warning> {
         let OptionNames { threads, .. } = self.names;
-        let limit = site.limits.first().filter(|limit| self.instances_logged(limit.instances) < limit.instances)?;
+        let limit = site.limits.first()?;
+        let [fewest, most] = limit.instances;
         let message = format!(
-            "{} has {} instances, but the files look like the logs of {}. The rate is only theirs: give every instance's log, \
+            "{} has {}{fewest} instances, but the files look like the logs of {}. The rate is only theirs: give every instance's log, \
              or raise run.load. If one file holds them all, give their total as {threads}.{}",
             limit.name,
-            limit.instances,
+            if fewest < most { "at least " } else { "" },
             self.survey.writers(),
             if self.busy.is_empty() {
                 ""
@@ -80,7 +100,7 @@ impl Fit {
                 " The split counts every instance, so it is too large without all logs."
             }
         );
-        Some(Warning::new(Code::MissingLogs, message))
+        (self.instances_logged(fewest) < fewest).then(|| Warning::new(Code::MissingLogs, message))
     }
 
     fn saturated(&self, name: &str, threads: u64, occupancy: &Occupancy) -> Option<Warning> {

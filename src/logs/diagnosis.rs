@@ -79,6 +79,9 @@ fn advice(format: Format, names: &OptionNames) -> String {
         Format::Caddy | Format::Traefik => {
             format!("check {option}, and give {}; name keys that were changed with {field}", format.description())
         }
+        Format::Haproxy => format!(
+            "check {option}, and give HAProxy's log-format with {pattern}; `option tcplog` logs no requests, so use httplog"
+        ),
         Format::Envoy => {
             format!("check {option}; give a text log's format with {pattern}, or JSON's keys with {field}")
         }

@@ -3,7 +3,7 @@
 use super::{
     SECOND,
     format::Format,
-    url::{host_of, without_usual_port},
+    url::{host_of, is_same_host, without_usual_port},
     users::Change,
 };
 use std::{ops::Range, sync::Arc};
@@ -29,11 +29,14 @@ pub(crate) struct Entry<'a> {
     pub target: &'a [u8],
     /// The host, backend or router that it was for. Empty where the log has none.
     pub host: &'a [u8],
+    /// A second name by which it can be picked: an AWS load balancer's target group.
+    pub group: &'a [u8],
     /// Zero where the log has none.
     pub status: u16,
     pub fate: Fate,
     /// Why the line tells of no work. It is skipped for this reason, unless the request failed.
     pub no_work: Option<Skip>,
+    pub doubt: Option<Doubt>,
     pub is_http2: bool,
     /// Whether a load tool fetched it as a later part of a page.
     pub is_embedded: bool,
@@ -59,6 +62,16 @@ pub(crate) enum Fate {
     Rejected,
 }
 
+/// What a line that is used cannot tell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Doubt {
+    NoUpstream,
+    LoggedEarly,
+    HoldsIdleTime,
+    NoStatus,
+    MayBeASum,
+}
+
 /// Takes what one field of a line says into the request.
 pub(super) type Note = for<'a> fn(&'a [u8], &mut Entry<'a>);
 
@@ -71,6 +84,11 @@ impl Entry<'_> {
     /// `None` for a rejection, whose duration says nothing about the work that was asked for.
     pub fn service(&self) -> Option<i64> {
         (self.fate != Fate::Rejected).then_some(self.duration)
+    }
+
+    /// Whether it went to the host or the group of this name.
+    pub fn is_for(&self, wanted: &[u8]) -> bool {
+        is_same_host(wanted, self.host) || !wanted.is_empty() && wanted.eq_ignore_ascii_case(self.group)
     }
 
     pub(super) fn suffer(&mut self, fate: Fate) {

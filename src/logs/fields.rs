@@ -1,7 +1,7 @@
 //! JSON lines: which keys hold a request's time, URL, duration, status and host.
 
 use super::{
-    entry::{Entry, Miss, Note, Skip},
+    entry::{Doubt, Entry, Miss, Note, Skip},
     json::{Kind, Picker, Value},
     stamp::{Clock, Instant, Marks, Reading, Stamp},
     unit::Unit,
@@ -145,7 +145,8 @@ impl JsonLines {
         let status = &values[STATUS];
         match status.number().or_else(|| super::number(status.bytes().split(|&byte| byte == b' ').next()?)) {
             Some(number @ -1.0..1000.0) => entry.set_status(number as u16),
-            _ if status.is_void() || !self.needs_status => {}
+            _ if status.is_void() => {}
+            _ if !self.needs_status => entry.doubt = Some(Doubt::NoStatus),
             _ => return Err(self.expected("the status as a number", STATUS, line)),
         }
         let noted = notes.iter().zip(self.more()).filter(|(_, value)| value.kind != Kind::Missing);

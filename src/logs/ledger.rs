@@ -5,7 +5,6 @@ use super::{
     format::Format,
     lines::Lines,
     period::Period,
-    url::is_same_host,
     users::{Population, Users},
 };
 use crate::{error::Location, units::hash};
@@ -144,7 +143,7 @@ impl<'a> Ledger<'a> {
             return Err(Skip::OutsidePeriod);
         } else if entry.is_aside && *drops_asides {
             return Err(if self.format.is_of_load_tool() { Skip::NotARequest } else { Skip::OtherHost });
-        } else if !(hosts.is_empty() || entry.host.is_empty() || hosts.iter().any(|it| is_same_host(it, entry.host))) {
+        } else if !(hosts.is_empty() || entry.host.is_empty() || hosts.iter().any(|it| entry.is_for(it))) {
             return Err(Skip::OtherHost);
         }
         self.selected += 1;

@@ -27,14 +27,14 @@ mod unit;
 mod url;
 mod users;
 
-pub(crate) use entry::{Entry, Fate, Skip};
+pub(crate) use entry::{Doubt, Entry, Fate, Skip};
 pub(crate) use fields::KeyChoice;
 pub(crate) use file::LogFile;
 pub(crate) use format::Format;
 pub(crate) use ledger::{Account, Repeats, Selection};
 pub(crate) use period::{Bound, Period, wall_clock};
 pub(crate) use reader::Reader;
-pub(crate) use url::{host_named, is_same_host, without_method};
+pub(crate) use url::{host_named, without_method};
 pub(crate) use users::Population;
 
 /// Logs count in microseconds.

@@ -2,7 +2,7 @@
 
 use super::{
     DAY, MILLISECOND,
-    entry::{Entry, Miss, Note, Skip, note_protocol},
+    entry::{Doubt, Entry, Miss, Note, Skip, note_protocol},
     leading_digits,
     stamp::{Moment, Stamp},
     timers::{Timer, Timers},
@@ -51,6 +51,7 @@ struct Found<'a> {
     /// The finest, with its grain.
     duration: Option<(i64, i64)>,
     upstream: Option<i64>,
+    logs_upstream: bool,
     timers: Option<Timers>,
 }
 
@@ -165,6 +166,7 @@ impl<'a> Found<'a> {
     }
 
     fn take_upstream_times(&mut self, text: &[u8]) -> Option<usize> {
+        self.logs_upstream = true;
         let mut at = 0;
         loop {
             if text[at..].starts_with(b"-") {
@@ -191,6 +193,7 @@ impl<'a> Found<'a> {
         match self.timers {
             Some(timers) => timers.apply(instant.marks, &mut entry),
             None if duration.is_none() => entry.no_work = Some(Skip::NoDuration),
+            None if self.logs_upstream && self.upstream.is_none() => entry.doubt = Some(Doubt::NoUpstream),
             None => {}
         }
         Ok(entry)

@@ -3,6 +3,9 @@
 use super::format::Format;
 
 const QUOTES: [char; 2] = ['"', '\''];
+const HAPROXY_HTTP: &str = "%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %tsc %{+Q}r";
+/// HAProxy sets these to its own formats. One field stands for each run of those that are not needed.
+const HAPROXY_VARIABLES: [(&str, &str); 2] = [("HAPROXY_HTTP_LOG_FMT", ""), ("HAPROXY_HTTPS_LOG_FMT", " %fc %sslv")];
 
 /// The pattern as the server reads it.
 pub(super) fn unescaped(format: Format, written: &str) -> String {
@@ -13,6 +16,10 @@ pub(super) fn unescaped(format: Format, written: &str) -> String {
     if format != Format::Haproxy {
         return text.into();
     }
+    let text = HAPROXY_VARIABLES.iter().fold(text.to_owned(), |text, (name, more)| {
+        let value = format!("{HAPROXY_HTTP}{more}");
+        text.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
+    });
     // HAProxy leaves out captured headers, and the space before them, where there are none.
     let optional = [" %hr ", " %hs ", " %hrl ", " %hsl "];
     optional.iter().fold(format!("{text} "), |text, captures| text.replace(captures, " ")).trim_end().into()

@@ -1,7 +1,7 @@
 //! HAProxy's timers. A request passes `Th Ti TR Tw Tc Tr Td` in this order, and the server works during the last two.
 
 use super::{
-    entry::{Entry, Fate, Skip},
+    entry::{Doubt, Entry, Fate, Skip},
     stamp::Marks,
     unit::Unit,
 };
@@ -25,9 +25,12 @@ pub(super) enum Timer {
     Total,
 }
 
-/// By `Timer`, in microseconds. A phase that never ended has -1.
 #[derive(Default)]
-pub(super) struct Timers([Option<i64>; 11]);
+pub(super) struct Timers {
+    /// By `Timer`. A phase that never ended has -1.
+    micros: [Option<i64>; 11],
+    is_early: bool,
+}
 
 impl Timer {
     /// From an alias, or from the sample fetch that gives the same.
@@ -60,7 +63,8 @@ impl Timers {
         let sign = usize::from(text.starts_with(b"+"));
         let (micros, length) =
             if text.starts_with(b"-1") { (-1, 2) } else { Unit::Milliseconds.read(&text[sign..])? };
-        self.0[timer as usize] = Some(micros);
+        self.micros[timer as usize] = Some(micros);
+        self.is_early |= sign > 0;
         Some(sign + length)
     }
 
@@ -72,18 +76,20 @@ impl Timers {
         let request = self.get(Timer::Request).or(idle.map(|idle| handshake + idle + receiving));
         let waiting = or_zero(Timer::Queued) + or_zero(Timer::Connecting);
         let less = |total, before: i64| Some(self.get(total)? - before - waiting);
-        // Without the idle time of a kept connection, `Total` is the last resort.
         let work = (self.get(Timer::Responding).zip(self.get(Timer::Data)).map(|(head, data)| head + data))
             .or_else(|| less(Timer::Total, self.get(Timer::Request)?))
             .or_else(|| less(Timer::Active, receiving))
             .or_else(|| less(Timer::Total, request?))
             .or_else(|| less(Timer::User, handshake + receiving))
-            .or(self.get(Timer::Responding))
-            .or_else(|| less(Timer::Total, handshake + receiving));
+            .or(self.get(Timer::Responding));
+        let with_idle_time = less(Timer::Total, handshake + receiving).filter(|_| work.is_none());
+        entry.doubt = with_idle_time.map(|_| Doubt::HoldsIdleTime).or(self.is_early.then_some(Doubt::LoggedEarly));
+        // Without the idle time of a kept connection, `Total` is the last resort.
+        let work = work.or(with_idle_time);
         entry.duration = work.unwrap_or(0).max(0);
         entry.lag = -request.filter(|_| marks == Marks::Accept).unwrap_or(receiving);
 
-        let never_ended = |timer: Timer| self.0[timer as usize] == Some(-1);
+        let never_ended = |timer: Timer| self.micros[timer as usize] == Some(-1);
         let is_kept = [Timer::Receiving, Timer::Request, Timer::Queued, Timer::Connecting].into_iter().any(never_ended);
         if !is_kept && !never_ended(Timer::Responding) && work.is_some() {
             return;
@@ -100,6 +106,6 @@ impl Timers {
     }
 
     fn get(&self, timer: Timer) -> Option<i64> {
-        self.0[timer as usize].filter(|micros| *micros >= 0)
+        self.micros[timer as usize].filter(|micros| *micros >= 0)
     }
 }

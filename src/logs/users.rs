@@ -144,8 +144,9 @@ impl Users {
         let is_paced = self.durations.deviation() > 2.0 * self.intervals.deviation() + MILLISECOND as f64;
         // At a fixed rate, the number of busy users goes up and down all the time.
         let does_waver = self.turns > 4 && 10 * self.turns > self.counts;
-        let is_open =
-            self.is_open || is_paced || does_waver || self.prepared > self.peak || 100 * self.overlaps > requests;
+        // The count of once a second can miss the tip of a ramp.
+        let has_reserve = 10 * self.prepared > 11 * self.peak;
+        let is_open = self.is_open || is_paced || does_waver || has_reserve || 100 * self.overlaps > requests;
         (peak > 0 && !is_open && (do_stay || are_replaced)).then_some(self.population)
     }
 }

@@ -3,7 +3,7 @@
 use crate::{
     fit::line,
     log_formats::{START, count_and_mean, fit},
-    support::{Sandbox, warning_codes},
+    support::{Sandbox, number, warning_codes},
 };
 use serde_json::json;
 
@@ -114,4 +114,36 @@ fn the_suggested_command_sizes_for_the_peak() {
     let sized: toml::Table = sandbox.read("sized/sized.toml").parse().unwrap();
     // The evenly paced peak keeps 12 threads busy, and the rest of the time little more than one.
     assert_eq!(sized["servers"]["web"]["max_threads"].as_integer(), Some(12), "{sized}");
+}
+
+#[test]
+fn a_log_is_held_against_its_own_application_and_its_fewest_instances() {
+    let sandbox = Sandbox::with(
+        "servers.a = { application = 'shop', max_threads = 9, autoscale = { min = 1, max = 9, target = '50%', metric = 'threads' } }
+         servers.b = { application = 'blog', max_threads = 9, count = 3 }",
+    );
+    sandbox.write("a.log", (0..60).map(|second| line(second, "/", 200, 10_000)).collect::<String>());
+    let fitted = sandbox.json("fit a.log --format tomcat10 --base s.toml --out fitted.toml");
+    let codes = warning_codes(&fitted);
+    assert!(codes.contains(&"assumed_server") && !codes.contains(&"missing_logs"), "{codes:?}");
+    let limits = &sandbox.json("run fitted.toml")["limits"];
+    assert!(number(&limits["a-1"]["busy_max"]) > 0.0 && limits["b-1"]["busy_max"] == 0, "{limits}");
+}
+
+#[test]
+fn slow_requests_from_before_the_log_neither_dilute_the_rate_nor_make_a_peak() {
+    let sandbox = Sandbox::new();
+    for (marks, slow_ms, every) in [("start", 3_600_000, 3000), ("end", 3_600_000, 60), ("end", 60_000, 20)] {
+        let line = |n: u64| {
+            let (end, ms) = (START + 100 * n, if n.is_multiple_of(every) { slow_ms } else { 45 });
+            json!({ "time": if marks == "end" { end } else { end - ms }, "url": "/", "duration": ms }).to_string()
+                + "\n"
+        };
+        sandbox.write("a.log", (0..3000).map(line).collect::<String>());
+        let fitted =
+            fit(&sandbox, "json", &["a.log", "--field", &format!("{marks}=time"), "--field", "duration=duration:ms"]);
+        for rate in ["rate_per_s", "peak_rate_per_s"] {
+            assert!((number(&fitted[rate]) - 10.0).abs() < 0.3, "{marks} {every}: {fitted}");
+        }
+    }
 }

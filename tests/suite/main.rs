@@ -34,6 +34,7 @@ mod life_cycles;
 mod live_change;
 mod load_tests;
 mod log_formats;
+mod log_oddities;
 mod log_rules;
 mod machines;
 mod measurements;

@@ -14,6 +14,7 @@ use crate::logs::{
 const TIMES: usize = 4;
 const STATUS: usize = 7;
 const REQUEST: usize = 11;
+const TARGET_GROUP: usize = 15;
 const CREATED: usize = 20;
 
 #[derive(Debug, Clone)]
@@ -54,6 +55,8 @@ impl Balancer {
         entry.no_work = times[1].is_none().then_some(Skip::AnsweredByProxy);
         // A classic load balancer stamps the arrival, and the other kind the answer.
         if !is_classic {
+            // Its ARN ends with targetgroup/NAME/ID.
+            entry.group = fields[TARGET_GROUP].split(|&byte| byte == b'/').nth(1).unwrap_or_default();
             let since = self.created.instant(fields[CREATED]).map(|created| instant.utc - created.utc);
             let since = since.filter(|micros| (0..crate::logs::DAY).contains(micros));
             entry.lag = since.unwrap_or_else(|| times.iter().flatten().sum());

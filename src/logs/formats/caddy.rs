@@ -11,7 +11,7 @@ pub(in crate::logs) const KEYS: Keys = Keys {
     paths: [&["ts"], &["request.uri"], &["duration"], &["status"], &["request.host"]],
     marks: Marks::End,
     unit: Some(Unit::Seconds),
-    more: &["logger"],
+    more: &["logger", "resp_headers.Connection"],
 };
 
 pub(in crate::logs) fn read<'a>(json: &'a mut JsonLines, line: &[u8]) -> Result<Entry<'a>, Miss> {
@@ -21,5 +21,10 @@ pub(in crate::logs) fn read<'a>(json: &'a mut JsonLines, line: &[u8]) -> Result<
     if logger.starts_with(b"http.") && !logger.starts_with(b"http.log.access") || logger.starts_with(b"admin") {
         return Err(Skip::NotARequest.into());
     }
-    Ok(json.entry(line, &[])?.0)
+    let (mut entry, more) = json.entry(line, &[])?;
+    // Its own redirect to HTTPS closes the connection. It would remove that header from a server's answer.
+    if entry.status == 308 && more[1].bytes() == b"close" {
+        entry.no_work = Some(Skip::AnsweredByProxy);
+    }
+    Ok(entry)
 }

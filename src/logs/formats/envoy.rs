@@ -51,12 +51,14 @@ pub(in crate::logs) const KEYS: Keys = Keys {
     ],
     marks: Marks::Start,
     unit: Some(Unit::Milliseconds),
-    more: &["response_flags", "upstream_host", "upstream_cluster"],
+    more: &["response_flags", "upstream_host", "upstream_cluster", "route_name", "grpc_status"],
 };
 
 pub(in crate::logs) fn read<'a>(json: &'a mut JsonLines, line: &[u8]) -> Result<Entry<'a>, Miss> {
     json.pick(line)?;
-    Ok(json.entry(line, &[note_flags as Note, note_upstream as Note, note_cluster as Note])?.0)
+    let notes =
+        [note_flags as Note, note_upstream as Note, note_cluster as Note, note_route as Note, note_grpc as Note];
+    Ok(json.entry(line, &notes)?.0)
 }
 
 /// gRPC has the status 200 whatever happens, so only these show its failures.
@@ -64,9 +66,35 @@ fn note_flags(flags: &[u8], entry: &mut Entry) {
     for flag in flags.split(|&byte| byte == b',') {
         match flag {
             // An overflow, no healthy host, a failed or broken connection, a rate limit, or overload.
-            b"UO" | b"UH" | b"UF" | b"UC" | b"UR" | b"RL" | b"OM" | b"DO" => entry.suffer(Fate::Rejected),
+            b"UO"
+            | b"UH"
+            | b"UF"
+            | b"UC"
+            | b"UR"
+            | b"LR"
+            | b"RL"
+            | b"OM"
+            | b"DO"
+            | b"UpstreamOverflow"
+            | b"NoHealthyUpstream"
+            | b"UpstreamConnectionFailure"
+            | b"UpstreamConnectionTermination"
+            | b"UpstreamRemoteReset"
+            | b"LocalReset"
+            | b"RateLimited"
+            | b"OverloadManagerTerminated"
+            | b"DropOverload" => entry.suffer(Fate::Rejected),
             // A timeout, or a client that left.
-            b"UT" | b"SI" | b"DT" | b"UMSDR" | b"DC" => entry.suffer(Fate::CutShort),
+            b"UT"
+            | b"SI"
+            | b"DT"
+            | b"UMSDR"
+            | b"DC"
+            | b"UpstreamRequestTimeout"
+            | b"StreamIdleTimeout"
+            | b"DurationTimeout"
+            | b"UpstreamMaxStreamDurationReached"
+            | b"DownstreamConnectionTermination" => entry.suffer(Fate::CutShort),
             _ => {}
         }
     }
@@ -74,8 +102,26 @@ fn note_flags(flags: &[u8], entry: &mut Entry) {
 
 /// A sidecar logs the calls that its service makes, too. A gateway logs nothing else.
 fn note_cluster(cluster: &[u8], entry: &mut Entry) {
-    entry.is_aside = cluster.starts_with(b"outbound|") || cluster.starts_with(b"PassthroughCluster");
+    entry.is_aside |=
+        ["outbound|", "PassthroughCluster", "BlackHoleCluster"].iter().any(|it| cluster.starts_with(it.as_bytes()));
     entry.is_of_sidecar = cluster.starts_with(b"inbound|") || cluster.starts_with(b"InboundPassthroughCluster");
+}
+
+/// Istio's route for the outbound calls that it forbids.
+fn note_route(route: &[u8], entry: &mut Entry) {
+    entry.is_aside |= route.ends_with(b"block_all");
+}
+
+fn note_grpc(status: &[u8], entry: &mut Entry) {
+    match status {
+        b"ResourceExhausted" | b"RESOURCE_EXHAUSTED" | b"8" | b"Unavailable" | b"UNAVAILABLE" | b"14" => {
+            entry.suffer(Fate::Rejected)
+        }
+        b"Canceled" | b"CANCELLED" | b"1" | b"DeadlineExceeded" | b"DEADLINE_EXCEEDED" | b"4" => {
+            entry.suffer(Fate::CutShort)
+        }
+        _ => {}
+    }
 }
 
 /// Adds the command operator at `at`, such as `%DURATION%` or `%REQ(X?Y):10%`, and gives the position after it.
@@ -96,7 +142,9 @@ pub(in crate::logs) fn operator(builder: &mut Builder, at: usize) -> Result<usiz
             Field::Duration(Unit::named(unit.trim_start_matches(':')).unwrap_or(Unit::Milliseconds))
         }
         "RESPONSE_CODE" => Field::Status,
-        "RESPONSE_FLAGS" => Field::Noted(note_flags),
+        "RESPONSE_FLAGS" | "RESPONSE_FLAGS_LONG" => Field::Noted(note_flags),
+        "GRPC_STATUS" | "GRPC_STATUS_NUMBER" => Field::Noted(note_grpc),
+        "ROUTE_NAME" => Field::Noted(note_route),
         "UPSTREAM_HOST" => Field::Noted(note_upstream),
         "UPSTREAM_CLUSTER" | "UPSTREAM_CLUSTER_RAW" => Field::Noted(note_cluster),
         "BYTES_RECEIVED" | "BYTES_SENT" => Field::Count,

@@ -5,7 +5,7 @@ use crate::{
     logs::{
         MILLISECOND, SECOND,
         builder::Builder,
-        entry::{Entry, Miss, Skip, note_host},
+        entry::{Entry, Fate, Miss, Skip, note_host},
         pattern::{Field, Pattern, read_any},
         stamp::{COMMON_TIME, Clock, Marks, Stamp},
         timers::Timer,
@@ -15,8 +15,8 @@ use crate::{
 /// `option httplog`, `option httpslog` and `option httplog clf`. One field stands for each run of those that are not needed.
 /// Before version 1.7 the first and last timers were `Tq` and `Tt`, which give the same here.
 pub(in crate::logs) const USUAL: &[&str] = &[
-    "%ci [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %{+Q}r",
-    "%ci [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %{+Q}r %sslv",
+    "%ci [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %tsc %{+Q}r",
+    "%ci [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %tsc %{+Q}r %sslv",
     r#"%ci - - [%trg] %{+Q}r %ST %B "" "" %cp %{+Q}ft %{+Q}b %{+Q}s %TR %Tw %Tc %Tr %Ta %tsc"#,
 ];
 
@@ -39,6 +39,14 @@ fn note_server(server: &[u8], entry: &mut Entry) {
     }
 }
 
+/// The termination state may stand among other fields. `SD--` or `sD--` is a server that broke off its answer, or timed out.
+fn note_state(fields: &[u8], entry: &mut Entry) {
+    let is_broken_off = |word: &[u8]| matches!(word, [b'S' | b's', b'D' | b'L'] | [b'S' | b's', b'D' | b'L', _, _]);
+    if fields.split(|&byte| byte == b' ').take(4).any(is_broken_off) {
+        entry.suffer(Fate::CutShort);
+    }
+}
+
 /// Adds the alias at `at`, such as `%Tw`, `%{+Q}r` or `%(sni)[ssl_fc_sni]`, and gives the position after it.
 /// `%{+Q}o` sets `quotes_all` for the later ones.
 pub(in crate::logs) fn alias(builder: &mut Builder, at: usize, quotes_all: &mut bool) -> Result<usize> {
@@ -51,7 +59,9 @@ pub(in crate::logs) fn alias(builder: &mut Builder, at: usize, quotes_all: &mut 
     let quotes = flags.filter(|flags| flags.contains('Q')).map(|flags| flags.contains("+Q"));
     let stamp = |clock, marks| Field::Stamp(Stamp::new(clock, marks));
     let local = || Clock::Written("%d/%b/%Y:%H:%M:%S%.f".into());
-    let field = match &builder.text[name_at..end] {
+    // A converter, as in %[capture.req.uri,json(utf8s)], changes only how the value is written.
+    let name = &builder.text[name_at..end];
+    let field = match name.split_once(',').map_or(name.into(), |(fetch, _)| format!("{fetch}]")).as_str() {
         "o" => {
             *quotes_all = quotes.unwrap_or(*quotes_all);
             return Ok(builder.end_of(end, |c| c == ' '));
@@ -59,6 +69,7 @@ pub(in crate::logs) fn alias(builder: &mut Builder, at: usize, quotes_all: &mut 
         "r" => Field::RequestLine,
         "HU" | "HP" | "HPO" | "[capture.req.uri]" => Field::Url,
         "ST" => Field::Status,
+        "ts" | "tsc" => Field::Noted(note_state),
         "b" => Field::Noted(note_host),
         "s" => Field::Noted(note_server),
         "t" => stamp(local(), Marks::Accept),
@@ -70,7 +81,8 @@ pub(in crate::logs) fn alias(builder: &mut Builder, at: usize, quotes_all: &mut 
         name => Timer::named(name).map_or(Field::Text, Field::Timer),
     };
     // A number never gets quotes, and any other field may be one.
-    let is_quoted = field.is_open() && quotes.unwrap_or(*quotes_all && !matches!(field, Field::Text));
+    let is_quoted =
+        field.is_open() && quotes.unwrap_or(*quotes_all && !matches!(field, Field::Text) && !name.starts_with("ts"));
     let quote = if is_quoted { "\"" } else { "" };
     builder.literal(0, quote);
     builder.field(at..end, field)?;

@@ -2,9 +2,10 @@
 
 use super::words::words;
 use crate::logs::{
-    MILLISECOND,
-    entry::{Entry, Miss, Skip},
+    MILLISECOND, SECOND,
+    entry::{Entry, Fate, Miss, Skip},
     fields::{JsonLines, Keys},
+    json::Kind,
     number,
     stamp::{COMMON_TIME, Clock, Marks, Stamp},
     unit::Unit,
@@ -15,7 +16,7 @@ pub(in crate::logs) const KEYS: Keys = Keys {
     paths: [&["StartUTC", "StartLocal"], &["RequestPath"], &["Duration"], &["DownstreamStatus"], &["RequestHost"]],
     marks: Marks::Start,
     unit: Some(Unit::Nanoseconds),
-    more: &["RouterName", "BackendName", "Overhead"],
+    more: &["RouterName", "BackendName", "Overhead", "ServiceURL", "ServiceAddr", "BackendAddr"],
 };
 
 pub(in crate::logs) fn clock() -> Stamp {
@@ -27,11 +28,21 @@ pub(in crate::logs) fn read_json<'a>(json: &'a mut JsonLines, line: &[u8]) -> Re
     let total = json.amount();
     let (mut entry, more) = json.entry(line, &[])?;
     let (router, backend, overhead) = (more[0].bytes(), more[1].bytes(), more[2].number());
-    // The overhead is all of the time that was not spent on a service.
-    if router.ends_with(b"@internal") || backend == b"Traefik" || overhead.is_some() && overhead == total {
+    let has_server = more[3..].iter().any(|value| value.kind != Kind::Missing && !value.is_void());
+    // The overhead is all of the time that was not spent on a service, or else that of a stream that broke off.
+    if router.ends_with(b"@internal") || backend == b"Traefik" || overhead.is_some() && overhead == total && !has_server
+    {
         entry.no_work = Some(Skip::AnsweredByProxy);
     }
+    if entry.status == 0 && entry.doubt.is_none() {
+        explain_missing_status(&mut entry);
+    }
     Ok(entry)
+}
+
+/// Traefik logs 0 where it wrote no header itself: for a WebSocket, and for some empty answers. A client that left gets 499.
+fn explain_missing_status(entry: &mut Entry) {
+    (entry.fate, entry.status) = (Fate::Served, if entry.duration >= SECOND { 101 } else { 200 });
 }
 
 /// The combined format, and then a count, the router, the server's URL and the duration. Traefik does not escape the quotes
@@ -51,6 +62,7 @@ pub(in crate::logs) fn read_text<'a>(clock: &mut Stamp, line: &'a [u8]) -> Resul
     }
     let mut first = words(rest);
     let [request, status] = [(); 2].map(|()| first.next().unwrap_or_default());
+    let is_zero = status == b"0";
     let status = match number(status) {
         Some(status @ ..1000.0) => status as u16,
         _ if status == b"-" => 0,
@@ -60,7 +72,11 @@ pub(in crate::logs) fn read_text<'a>(clock: &mut Stamp, line: &'a [u8]) -> Resul
     // Version 1 writes the path where there is no server.
     let no_work =
         (matches!(server, [] | b"-" | [b'/', ..]) || router.ends_with(b"@internal")).then_some(Skip::AnsweredByProxy);
-    Ok(Entry { status, host: router, no_work, ..instant.entry((micros, MILLISECOND), target) })
+    let mut entry = Entry { status, host: router, no_work, ..instant.entry((micros, MILLISECOND), target) };
+    if is_zero {
+        explain_missing_status(&mut entry);
+    }
+    Ok(entry)
 }
 
 /// What comes before it, and the word without its quotes.

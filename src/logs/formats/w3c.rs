@@ -32,8 +32,8 @@ struct Places {
     unit: Option<Unit>,
     status: Option<usize>,
     host: Option<usize>,
-    /// CloudFront's way of answering.
-    result: Option<usize>,
+    /// CloudFront's three ways to say how it answered.
+    results: [Option<usize>; 3],
 }
 
 impl Places {
@@ -54,7 +54,8 @@ impl Places {
             unit: named.or(is_cloudfront.then_some(Unit::SecondsWithDecimals)),
             status: place(&["sc-status"]),
             host: place(&["x-host-header", "cs-host", "cs(host)"]),
-            result: place(&["x-edge-result-type"]),
+            results: ["x-edge-result-type", "x-edge-response-result-type", "x-edge-detailed-result-type"]
+                .map(|name| place(&[name])),
         })
     }
 }
@@ -108,9 +109,13 @@ impl Columns {
             _ if matches!(cell(places.status), b"" | b"-") => {}
             _ => return Err(Miss::expected("the status (sc-status)", line, cell(places.status))),
         }
-        entry.no_work = match cell(places.result) {
-            b"Hit" | b"Redirect" | b"FunctionGeneratedResponse" => Some(Skip::AnsweredByProxy),
-            _ => duration.is_none().then_some(Skip::NoDuration),
+        let is_own = |result: &[u8]| {
+            matches!(result, b"Hit" | b"OriginShieldHit" | b"Redirect" | b"ClientGeoBlocked")
+                || result.ends_with(b"GeneratedResponse")
+        };
+        entry.no_work = match places.results.map(cell).into_iter().any(is_own) {
+            true => Some(Skip::AnsweredByProxy),
+            false => duration.is_none().then_some(Skip::NoDuration),
         };
         Ok(entry)
     }

@@ -4,12 +4,12 @@ use super::sample::{Sample, Written};
 use crate::logs::{
     MILLISECOND,
     cells::{Cells, Header},
-    entry::{Miss, Skip},
+    entry::{Doubt, Miss, Skip},
     leading_digits,
     ledger::Ledger,
     lines::Lines,
     stamp::{Clock, Marks, Stamp},
-    url::is_url,
+    url::host_of,
 };
 use std::collections::VecDeque;
 
@@ -18,6 +18,8 @@ const USUAL_HEADER: &str = "timeStamp,elapsed,label,responseCode,responseMessage
                             failureMessage,bytes,sentBytes,grpThreads,allThreads,URL,Latency,IdleTime,Connect";
 /// Rows wait this long for their parts, since other threads write in between.
 const WAITING_ROWS: usize = 64;
+/// The default names of samplers that send nothing, by which a file without URLs shows them.
+const SCRIPTS: [&str; 3] = ["Debug Sampler", "JSR223 Sampler", "BeanShell Sampler"];
 
 #[derive(Debug, Clone)]
 pub(in crate::logs) struct Rows {
@@ -89,7 +91,11 @@ impl Rows {
         if cells.count < columns.count {
             return Err(Miss::expected("as many cells as the header has", line, &[]));
         }
-        if url == b"null" {
+        let [_, _, has_message, .., has_url] = columns.others.map(|column| column.is_some_and(|at| at < cells.count));
+        sample.entry.doubt = (!has_url && !has_message).then_some(Doubt::MayBeASum);
+        if !has_url && SCRIPTS.iter().any(|name| label.starts_with(name.as_bytes())) {
+            sample.set_aside();
+        } else if url == b"null" {
             sample.set_aside();
             sample.is_sum |= sample.entry.is_aside && columns.others[5].is_some() && data_type.is_empty();
         }
@@ -114,7 +120,7 @@ fn relate(before: &mut Sample, sample: &mut Sample) {
         // With `subresults.disable_renaming`, a part's label is its URL.
         _ => {
             let is_within = apart == 0 && sample.entry.duration < before.entry.duration;
-            is_within && sample.entry.user.is_some() && sample.label == sample.url && !is_url(&before.label)
+            is_within && sample.entry.user.is_some() && sample.label == sample.url && host_of(&before.label).is_empty()
         }
     };
     if is_first_part {
