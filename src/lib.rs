@@ -17,12 +17,27 @@
 //! # Ok::<(), threadsim::Error>(())
 //! ```
 //!
-//! A [`Summary`] serializes to the JSON of `threadsim run --json`, and deserializes from it. Sweeps,
-//! comparisons, sizing and reports are commands of the `threadsim` binary.
+//! Each other study is one function with one result type: [`sweep`], [`compare`] and [`compare_sharing`], [`stress`],
+//! [`size`], [`headroom`] and [`calibrate`]. Read a result's `warnings` before you trust its figures.
+//!
+//! ```
+//! let mut scenario = threadsim::Scenario::load("scenarios/sizing.toml")?;
+//! scenario.set("run.duration", "2m")?;
+//!
+//! let sizing = threadsim::size(&scenario)?;
+//! let threads: u32 = sizing.setting("servers.web.max_threads").expect("some limit fits").parse()?;
+//! // The load keeps ten threads busy on average.
+//! assert!(threads > 10);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Every result serializes to the JSON that its command prints with `--json`, which has more than the methods give. A
+//! [`Summary`] also deserializes from it. Reports and the readers of logs are commands of the `threadsim` binary.
 
-// Only the command calls the studies beyond `run`.
+// Only the command explores, resumes sweeps and draws plots.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod api;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
@@ -44,6 +59,10 @@ mod text;
 mod units;
 mod warning;
 
+pub use api::{
+    Calibration, Comparison, Headroom, Sizing, StressMatrix, Sweep, calibrate, compare, compare_sharing, headroom, run,
+    size, stress, sweep,
+};
 pub use error::{Error, ErrorKind};
 pub use measure::{Estimate, LimitStats, SloResult, Stats, Summary, Verdict};
 pub use scenario::Scenario;
@@ -53,11 +72,3 @@ pub use warning::Warning;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
-
-/// Simulates a scenario, with its replications in parallel on the current rayon pool.
-///
-/// One version gives the same result for the same scenario, on any number of threads.
-pub fn run(scenario: &Scenario) -> Result<Summary, Error> {
-    study::check_questions(scenario)?;
-    study::summarize(&study::Runner::new(study::DEFAULT_MAX_IN_FLIGHT, &()), scenario)
-}

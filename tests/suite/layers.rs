@@ -7,9 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const LAYERS: [&str; 15] = [
-    "text", "sort", "error", "warning", "units", "scenario", "model", "measure", "engine", "study", "report", "logs",
-    "fit", "config", "cli",
+const LAYERS: [&str; 16] = [
+    "text", "sort", "error", "warning", "units", "scenario", "model", "measure", "engine", "study", "api", "report",
+    "logs", "fit", "config", "cli",
 ];
 
 /// A file's path as a list of modules, and its code without comments and tests.

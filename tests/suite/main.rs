@@ -30,6 +30,7 @@ mod import;
 mod intervals;
 mod known_demands;
 mod layers;
+mod library;
 mod life_cycles;
 mod live_change;
 mod load_tests;

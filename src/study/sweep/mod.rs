@@ -2,6 +2,7 @@
 
 mod axes;
 mod journal;
+mod memory;
 mod merge;
 mod overview;
 mod plan;
@@ -9,6 +10,7 @@ mod results;
 mod shard;
 
 pub(crate) use journal::{Journal, Store};
+pub(crate) use memory::in_memory;
 pub(crate) use merge::{Merge, MergeFault};
 pub(crate) use plan::Sweep;
 pub(crate) use results::Results;

@@ -108,7 +108,7 @@ impl Sweep {
         })
     }
 
-    fn run_point(&self, runner: &Runner, index: usize) -> Point {
+    pub(super) fn run_point(&self, runner: &Runner, index: usize) -> Point {
         let (variant, positions) = self.locate(index);
         let setting =
             |(path, position): (&SweptPath, usize)| (path.axis.path.clone(), path.axis.values[position].clone());
