@@ -8,6 +8,7 @@ use crate::{
     model::{CalledId, FlowId, Model},
     units::{IdVec, Span, Time},
 };
+use indexmap::IndexSet;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// With more groups than this over all episodes, an episode tells apart only the request types that have SLOs.
@@ -26,8 +27,11 @@ pub(crate) fn episode_groups(model: &Model) -> BTreeSet<usize> {
 
 pub(super) struct EpisodeRecorder<'a> {
     model: &'a Model,
-    /// The flow under which each is tallied: the first that is in the same groups. `None` if it is not judged.
-    tallied_as: IdVec<FlowId, Option<FlowId>>,
+    /// What is tallied apart. Each counts towards these groups.
+    subjects: Vec<Vec<usize>>,
+    /// `None` for what is not judged.
+    subject_of_flow: IdVec<FlowId, Option<usize>>,
+    subject_of_call: IdVec<CalledId, Option<usize>>,
     /// By event name, how many of its instances are in force.
     in_force: Vec<u32>,
     /// The events in force, each with its beginning.
@@ -35,32 +39,32 @@ pub(super) struct EpisodeRecorder<'a> {
     /// Those that are over, with both times, in the order of their endings.
     past: Vec<(usize, Time, Time)>,
     groups: BTreeSet<usize>,
-    tallies: Vec<BTreeMap<Subject, Tally>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
-    Flow(FlowId),
-    /// The group of a called type.
-    Calls(usize),
+    /// By episode, then by subject. Empty for an episode without requests.
+    tallies: Vec<Vec<Tally>>,
 }
 
 impl<'a> EpisodeRecorder<'a> {
     pub fn new(model: &'a Model) -> Self {
-        let (groups, mut first_flows) = (episode_groups(model), BTreeMap::new());
+        let (groups, mut subjects) = (episode_groups(model), IndexSet::new());
+        let mut subject = |own: &[usize]| {
+            let own = Vec::from_iter(own.iter().copied().filter(|group| groups.contains(group)));
+            (!own.is_empty()).then(|| subjects.insert_full(own).0)
+        };
         let flooded = model.focus.and_then(|focus| focus.flooded);
-        let tallied_as = model.flows.with_ids().map(|(id, flow)| {
-            let own = Group::indexes(model, flow).map(|group| groups.contains(&group).then_some(group));
-            (Some(flow.request) != flooded).then(|| *first_flows.entry(own).or_insert(id))
-        });
+        let subject_of_flow =
+            model.flows.map(|flow| subject(&Group::indexes(model, flow)).filter(|_| Some(flow.request) != flooded));
+        let subject_of_call =
+            model.called.ids().iter().map(|called| subject(&[Group::of_call(model, called)])).collect();
         Self {
             model,
-            tallied_as: tallied_as.collect(),
+            subjects: subjects.into_iter().collect(),
+            subject_of_flow,
+            subject_of_call,
             groups,
             in_force: vec![0; model.event_names.len()],
             open: Vec::new(),
             past: Vec::new(),
-            tallies: vec![BTreeMap::new(); episode_count(model)],
+            tallies: vec![Vec::new(); episode_count(model)],
         }
     }
 
@@ -77,29 +81,25 @@ impl<'a> EpisodeRecorder<'a> {
         self.past.extend(over.map(|(event, from)| (event, from, now)));
     }
 
+    #[inline(always)]
     pub fn record(&mut self, flow: FlowId, arrival: Time, ended: Ended) {
-        if let Some(flow) = self.tallied_as[flow] {
-            self.tally(Subject::Flow(flow), arrival, ended);
-        }
+        self.tally(self.subject_of_flow[flow], arrival, ended);
     }
 
     /// `arrival` is that of the client's request.
     pub fn record_call(&mut self, called: CalledId, arrival: Time, ended: Ended) {
-        let group = Group::of_call(self.model, called);
-        if self.groups.contains(&group) {
-            self.tally(Subject::Calls(group), arrival, ended);
-        }
+        self.tally(self.subject_of_call[called], arrival, ended);
     }
 
-    fn tally(&mut self, subject: Subject, arrival: Time, ended: Ended) {
-        let open = self.open.iter().filter(|&&(_, from)| from <= arrival).map(|&(event, _)| event);
+    #[inline(always)]
+    fn tally(&mut self, subject: Option<usize>, arrival: Time, ended: Ended) {
+        let Some(subject) = subject else { return };
+        let mut record = |episode: usize| record(&mut self.tallies[episode], subject, self.subjects.len(), ended);
+        self.open.iter().filter(|&&(_, from)| from <= arrival).for_each(|&(event, _)| record(event));
         let past = self.past.iter().rev().take_while(|&&(.., until)| arrival < until);
-        let past = past.filter(|&&(_, from, _)| from <= arrival).map(|&(event, ..)| event);
+        past.filter(|&&(_, from, _)| from <= arrival).for_each(|&(event, ..)| record(event));
         let peaks = (self.in_force.len()..).zip(&self.model.peaks);
-        let peaks = peaks.filter(|(_, peak)| (peak.from..peak.until).contains(&arrival)).map(|(episode, _)| episode);
-        for episode in open.chain(past).chain(peaks) {
-            self.tallies[episode].entry(subject).or_default().record(ended);
-        }
+        peaks.filter(|(_, peak)| (peak.from..peak.until).contains(&arrival)).for_each(|(episode, _)| record(episode));
     }
 
     /// For each episode, each of `episode_groups`.
@@ -110,14 +110,10 @@ impl<'a> EpisodeRecorder<'a> {
         for (episode, from, until) in self.past.iter().copied().chain(open).chain(peaks) {
             lengths[episode] += until.min(model.plan.duration).0.saturating_sub(from.max(model.plan.warmup).0);
         }
-        let of_episode = |(subjects, length): (BTreeMap<Subject, Tally>, u64)| {
+        let of_episode = |(tallies, length): (Vec<Tally>, u64)| {
             let mut sums: BTreeMap<usize, Tally> = groups.iter().map(|&group| (group, Tally::default())).collect();
-            for (subject, tally) in subjects {
-                let own = match subject {
-                    Subject::Flow(flow) => Group::indexes(model, &model.flows[flow]).to_vec(),
-                    Subject::Calls(group) => vec![group],
-                };
-                for group in own {
+            for (own, tally) in self.subjects.iter().zip(tallies) {
+                for &group in own {
                     sums.entry(group).and_modify(|sum| sum.merge(&tally));
                 }
             }
@@ -125,4 +121,12 @@ impl<'a> EpisodeRecorder<'a> {
         };
         self.tallies.into_iter().zip(lengths).map(of_episode).collect()
     }
+}
+
+#[inline(never)]
+fn record(tallies: &mut Vec<Tally>, subject: usize, subjects: usize, ended: Ended) {
+    if tallies.is_empty() {
+        tallies.resize(subjects, Tally::default());
+    }
+    tallies[subject].record(ended);
 }

@@ -33,13 +33,16 @@ impl WindowRecorder {
         Self { of_all, of_request, tallies: tallies.collect() }
     }
 
+    #[inline(always)]
     pub fn record(&mut self, request: usize, arrival: Time, ended: Ended) {
-        for &(slo, windows) in self.of_all.iter().chain(&self.of_request[request]) {
+        for &(slo, windows) in &self.of_all {
             self.tallies[slo][windows.index_of(arrival)].record(ended);
         }
+        self.record_call(request, arrival, ended);
     }
 
     /// For a type that no traffic sends. `arrival` is that of the client's request.
+    #[inline(always)]
     pub fn record_call(&mut self, request: usize, arrival: Time, ended: Ended) {
         for &(slo, windows) in &self.of_request[request] {
             self.tallies[slo][windows.index_of(arrival)].record(ended);

@@ -121,8 +121,11 @@ impl Profile {
         while let Some(stretch) = self.stretches.get(*cursor) {
             // The tolerance keeps an evenly spaced arrival on the edge where a stretch ends.
             let inside = counts.partition_point(|&count| count <= stretch.count_after * (1.0 + 1e-15));
-            for (time, &count) in times.iter_mut().zip(&counts[..inside]) {
-                *time = stretch.time_of(count);
+            let pairs = times.iter_mut().zip(&counts[..inside]);
+            if stretch.slope == 0.0 {
+                pairs.for_each(|(time, &count)| *time = stretch.time_of(count, |more| more * stretch.gap));
+            } else {
+                pairs.for_each(|(time, &count)| *time = stretch.time_of(count, |more| stretch.time_on_ramp(more)));
             }
             (counts, times) = (&counts[inside..], &mut times[inside..]);
             if counts.is_empty() {
@@ -181,16 +184,17 @@ impl Stretch {
         self.count_before + length * (self.rate + self.slope * length / 2.0)
     }
 
+    /// `elapsed` gives the time from its start until so many more arrivals.
     #[inline(always)]
-    fn time_of(&self, count: f64) -> Time {
-        let more = (count - self.count_before).max(0.0);
-        let elapsed = if self.slope == 0.0 {
-            more * self.gap
-        } else {
-            let speed = self.rate + (self.rate.powi(2) + 2.0 * self.slope * more).max(0.0).sqrt();
-            if speed > 0.0 { 2.0 * more / speed } else { 0.0 }
-        };
-        Time(Span::from_nanos(self.start + elapsed).0)
+    fn time_of(&self, count: f64, elapsed: impl Fn(f64) -> f64) -> Time {
+        let more = if count > self.count_before { count - self.count_before } else { 0.0 };
+        Time(Span::from_nanos(self.start + elapsed(more)).0)
+    }
+
+    #[inline(always)]
+    fn time_on_ramp(&self, more: f64) -> f64 {
+        let speed = self.rate + (self.rate.powi(2) + 2.0 * self.slope * more).max(0.0).sqrt();
+        if speed > 0.0 { 2.0 * more / speed } else { 0.0 }
     }
 }
 

@@ -47,9 +47,7 @@ impl Shadow {
         let (model, now) = (world.kernel.model, world.kernel.now());
         for instance in model.fleet.instances.ids().iter() {
             let jobs = || world.kernel.jobs.iter().filter(|(_, job)| job.instance == Some(instance));
-            let since = |(id, job): (JobId, &Job)| {
-                job.thread.map(|(Thread::Web { since, .. } | Thread::Scheduled { since, .. })| (id, since))
-            };
+            let since = |(id, job): (JobId, &Job)| job.thread.map(|_| (id, job.thread_since));
             let running: BTreeSet<_> = jobs().filter_map(since).collect();
             let load = jobs().filter_map(|(_, job)| loaded_by(job)).count() as u32;
             let (is_paused, is_up) = (world.pauses.is_paused(instance), world.lifecycles.of(instance).is_up());

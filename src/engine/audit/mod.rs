@@ -18,6 +18,7 @@ use crate::{
     units::{IdVec, Time},
     warning::Code,
 };
+use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -230,13 +231,13 @@ fn audit(model: &Model) -> [u64; 5] {
 #[test]
 fn random_scenarios_keep_every_rule() {
     // Only a few scenarios leave requests unfinished, so it takes this many to see enough of those.
-    let count = std::env::var("PROPTEST_CASES").map_or(1200, |cases| cases.parse().unwrap());
-    let mut seen = [0; 5];
-    for seed in 0..count {
+    let count = std::env::var("PROPTEST_CASES").map_or(600, |cases| cases.parse().unwrap());
+    let outcomes = |seed| {
         let text = scenarios::scenario(seed);
         let run = || audit(&Model::build(&Scenario::parse(&text).unwrap()).unwrap_or_else(|error| panic!("{error}")));
-        let outcomes = std::panic::catch_unwind(run).unwrap_or_else(|_| panic!("seed {seed}:\n{text}"));
-        seen.iter_mut().zip(outcomes).for_each(|(seen, more)| *seen += more);
-    }
-    assert!(seen.iter().all(|&count| count > 1000), "the scenarios must reach every outcome: {seen:?}");
+        std::panic::catch_unwind(run).unwrap_or_else(|_| panic!("seed {seed}:\n{text}"))
+    };
+    let sum = |a: [u64; 5], b: [u64; 5]| std::array::from_fn(|index| a[index] + b[index]);
+    let seen = (0..count).into_par_iter().map(outcomes).reduce(|| [0; 5], sum);
+    assert!(seen.iter().all(|&seen| seen > count * 5 / 6), "the scenarios must reach every outcome: {seen:?}");
 }

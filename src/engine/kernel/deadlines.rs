@@ -11,7 +11,7 @@ use crate::{
     model::{Covers, Timeout, TimeoutId, Timeouts},
     units::{IdVec, Time},
 };
-use std::collections::VecDeque;
+use std::{collections::VecDeque, mem};
 
 pub(super) struct Deadlines(IdVec<TimeoutId, List>);
 
@@ -40,6 +40,21 @@ impl Deadline {
     }
 }
 
+impl List {
+    #[inline(never)]
+    fn prune(&mut self, jobs: &Jobs) {
+        // A vector is filtered faster than a deque, and neither conversion allocates.
+        let (mut deadlines, covers) = (Vec::from(mem::take(&mut self.deadlines)), self.timeout.covers);
+        deadlines.retain(|deadline| deadline.still_applies(covers, jobs));
+        (self.prune_at, self.deadlines) = (2 * deadlines.len() + 1024, deadlines.into());
+    }
+}
+
+#[inline(never)]
+fn schedule(events: &mut EventQueue, id: TimeoutId, at: Time, ticket: Ticket) {
+    events.push(Key::new(at, Event::Deadline(id), ticket));
+}
+
 impl Deadlines {
     pub fn new(timeouts: &Timeouts) -> Self {
         let list = |timeout| List { timeout, deadlines: VecDeque::new(), is_scheduled: false, prune_at: 0 };
@@ -47,17 +62,16 @@ impl Deadlines {
     }
 
     /// Returns the ticket that the job must keep for the timeout to apply.
-    #[inline(never)]
+    #[inline(always)]
     pub fn start(&mut self, now: Time, id: TimeoutId, job: JobId, jobs: &Jobs, events: &mut EventQueue) -> Ticket {
         let list = &mut self.0[id];
         if list.deadlines.len() >= list.prune_at {
-            list.deadlines.retain(|deadline| deadline.still_applies(list.timeout.covers, jobs));
-            list.prune_at = 2 * list.deadlines.len() + 256;
+            list.prune(jobs);
         }
         let (at, ticket) = (now + list.timeout.after, events.next_ticket());
         list.deadlines.push_back(Deadline { at, job, ticket });
-        if !std::mem::replace(&mut list.is_scheduled, true) {
-            events.push(Key::new(at, Event::Deadline(id), ticket));
+        if !mem::replace(&mut list.is_scheduled, true) {
+            schedule(events, id, at, ticket);
         }
         ticket
     }
@@ -76,7 +90,7 @@ impl Deadlines {
         let due = list.deadlines.pop_front_if(|deadline| deadline.at == now);
         list.is_scheduled = !list.deadlines.is_empty();
         if let Some(next) = list.deadlines.front() {
-            events.push(Key::new(next.at, Event::Deadline(id), next.ticket));
+            schedule(events, id, next.at, next.ticket);
         }
         due.map(|deadline| (deadline.job, covers))
     }

@@ -40,11 +40,15 @@ pub(crate) struct Job {
     /// Where it runs, or waits for a Web thread. `None` in a schedule queue or the balancer's, and for a client outside any server.
     pub instance: Option<InstanceId>,
     pub thread: Option<Thread>,
+    /// When it took that thread.
+    pub thread_since: Time,
     /// Its innermost loop or pool slot.
     pub(super) frame: Option<FrameId>,
     /// Its youngest child, which leads to the others.
     pub(super) last_child: Option<JobId>,
 }
+
+const _: () = assert!(size_of::<Job>() <= 128, "a job that outgrows two cache lines slows every request");
 
 /// The client's request that a job works for.
 #[derive(Debug, Clone, Copy)]
@@ -162,11 +166,11 @@ pub(crate) enum Sender {
     Step,
 }
 
-/// A thread that a job holds, and since when.
+/// A thread that a job holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Thread {
-    Web { level: LevelId, since: Time },
-    Scheduled { queue: QueueId, sharer: SharerId, since: Time },
+    Web { level: LevelId },
+    Scheduled { queue: QueueId, sharer: SharerId },
 }
 
 /// What a job has begun and not yet ended. These nest.
@@ -248,6 +252,7 @@ impl Job {
             draws,
             instance: None,
             thread: None,
+            thread_since: now,
             frame: None,
             last_child: None,
         }
@@ -271,6 +276,11 @@ impl Job {
     #[inline(always)]
     pub fn client(&self) -> Option<Client> {
         if let Owner::Client(client) = self.owner { Some(client) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn has_frames(&self) -> bool {
+        self.frame.is_some()
     }
 
     #[inline(always)]

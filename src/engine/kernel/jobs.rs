@@ -24,7 +24,7 @@ impl Jobs {
     }
 
     /// A job may have any number of children. The work of a wasted job's child is wasted too.
-    #[inline]
+    #[inline(always)]
     pub fn insert_child(&mut self, parent: JobId, job: Job) -> JobId {
         let Job { last_child: older, is_wasted, ledger, .. } = self[parent];
         let child = self.insert(Job {
@@ -43,7 +43,7 @@ impl Jobs {
     }
 
     /// Parts a job from its owner, and returns that owner.
-    #[inline]
+    #[inline(always)]
     pub fn disown(&mut self, id: JobId) -> Owner {
         self[id].deadline = None;
         let owner = std::mem::replace(&mut self[id].owner, Owner::Nobody);
@@ -98,7 +98,7 @@ impl Jobs {
         self.jobs.try_reserve(count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_frame(&mut self, id: JobId, frame: Frame) {
         let job = &mut self.jobs[id];
         job.frame = Some(self.frames.insert((frame, job.frame)));
@@ -114,7 +114,7 @@ impl Jobs {
         Some(frame)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn innermost_frame(&mut self, id: JobId) -> Option<&mut Frame> {
         self.jobs[id].frame.map(|frame| &mut self.frames[frame].0)
     }

@@ -73,6 +73,13 @@ impl<'a> Kernel<'a> {
         self.push(Key::new(at, event, Ticket::NONE));
     }
 
+    /// For an event that most requests have. The call and the check that this saves would cost 1% of their time.
+    #[inline(always)]
+    pub fn schedule_inline(&mut self, at: Time, event: Event) {
+        debug_assert!(at >= self.now, "{event:?} is in the past at {}", self.now);
+        self.events.push(Key::new(at, event, Ticket::NONE));
+    }
+
     #[inline(never)]
     fn push(&mut self, key: Key) {
         let (now, seed) = (self.now, self.model.plan.seed);

@@ -41,6 +41,7 @@ impl Gates {
     }
 
     /// Takes a job from outside, or out of the queue of the gate `from`, through the gates. `enter` asks for a thread.
+    #[inline(always)]
     pub fn pass(
         &mut self,
         now: Time,
@@ -72,6 +73,7 @@ impl Gates {
     }
 
     /// For a job that had passed all of them.
+    #[inline(always)]
     pub fn leave(&mut self, now: Time) {
         self.stations.iter_mut().flatten().for_each(|station| station.meter.give_back(now));
     }
@@ -83,12 +85,20 @@ impl Gates {
     }
 
     /// Takes the next job out of the queue of a gate that has room, the inner one first.
+    #[inline(always)]
     pub fn next_through(&mut self, now: Time) -> Option<(Gate, (JobId, LevelId))> {
+        if self.waiting() == 0 { None } else { self.dequeue(now) }
+    }
+
+    #[inline(never)]
+    fn dequeue(&mut self, now: Time) -> Option<(Gate, (JobId, LevelId))> {
         let mut gates = Gate::ALL.into_iter().zip(&mut self.stations).rev();
         gates.find_map(|(gate, station)| Some((gate, station.as_mut().filter(|it| it.has_free_slot())?.dequeue(now)?)))
     }
 
+    #[inline(always)]
     pub fn waiting(&self) -> u32 {
-        self.stations.iter().flatten().map(Station::waiting).sum()
+        let [connections, connector] = self.stations.each_ref().map(|it| it.as_ref().map_or(0, Station::waiting));
+        connections + connector
     }
 }

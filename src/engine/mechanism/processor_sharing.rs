@@ -15,6 +15,7 @@ pub(crate) struct Speed(f64);
 
 impl Speed {
     pub const ZERO: Self = Self(f64::INFINITY);
+    pub const FULL: Self = Self(1.0);
 
     /// Every step takes `factor` times as long as it would alone.
     #[inline]
@@ -45,7 +46,7 @@ impl ProcessorSharing {
         Self { speed: Speed::ZERO, work_done: 0.0, updated, steps: Heap::default(), steps_begun: 0, alarm }
     }
 
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self, now: Time) {
         if self.steps.top() == EMPTY {
             // Starting again from zero keeps the marks precise in a long run.
@@ -56,14 +57,16 @@ impl ProcessorSharing {
         self.updated = now;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_speed(&mut self, now: Time, speed: Speed) {
-        self.catch_up(now);
-        self.speed = speed;
+        if speed != self.speed {
+            self.catch_up(now);
+            self.speed = speed;
+        }
     }
 
     /// A step cannot be taken back. Its owner tells by the number whether the job still waits for it when it ends.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, now: Time, job: JobId, demand: Span) -> StepNumber {
         self.catch_up(now);
         self.steps_begun = self.steps_begun.wrapping_add(1);
@@ -73,7 +76,7 @@ impl ProcessorSharing {
     }
 
     /// When the next step ends, if nothing changes.
-    #[inline]
+    #[inline(always)]
     fn next_end(&self) -> Time {
         let top = self.steps.top();
         if top == EMPTY || self.speed == Speed::ZERO {
@@ -84,7 +87,7 @@ impl ProcessorSharing {
 
     /// Call this after every change. It returns the time for a new alarm, if the one that is set would be too late.
     /// An alarm that has become too early stays, and finds nothing when it rings.
-    #[inline]
+    #[inline(always)]
     pub fn earlier_alarm(&mut self) -> Option<Time> {
         let end = self.next_end();
         (end < self.alarm).then(|| {
@@ -94,7 +97,7 @@ impl ProcessorSharing {
     }
 
     /// An alarm rings. This takes out at most one job whose step has ended.
-    #[inline]
+    #[inline(always)]
     pub fn ring(&mut self, now: Time) -> Option<(JobId, StepNumber)> {
         if self.alarm != now {
             return None;

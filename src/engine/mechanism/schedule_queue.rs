@@ -71,7 +71,7 @@ impl ScheduleQueue {
     }
 
     /// `None` if the queue is down. The daemon may have no thread left with which to `dispatch` it.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Time, job: JobId, priority: u8, dispatch: bool) -> Option<Admission<SharerId>> {
         (!self.is_down()).then(|| {
             if self.entrance_locks > 0 {
@@ -92,14 +92,14 @@ impl ScheduleQueue {
     }
 
     /// Call `start_next` afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, now: Time, sharer: SharerId) {
         self.sharers[sharer].busy -= 1;
         self.rank(sharer);
         self.station.meter.give_back(now);
     }
 
-    #[inline]
+    #[inline(always)]
     fn rank(&mut self, sharer: SharerId) {
         let Sharer { threads, busy, is_up, is_paused, .. } = self.sharers[sharer];
         // Equal fractions give equal floats, whose bits sort as they do. Dividing whole numbers takes five times as long.
@@ -109,7 +109,7 @@ impl ScheduleQueue {
     }
 
     /// Starts the next call in the queue, if a sharer can take it.
-    #[inline]
+    #[inline(always)]
     pub fn start_next(&mut self, now: Time) -> Option<(JobId, SharerId)> {
         if self.station.waiting() == 0 {
             return None;

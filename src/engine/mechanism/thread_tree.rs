@@ -47,7 +47,7 @@ impl ThreadTree {
         tree
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Time, job: JobId, level: LevelId, is_paused: bool) -> Admission {
         if !is_paused && self.can_start(level) {
             self.take_thread(now, level);
@@ -87,7 +87,7 @@ impl ThreadTree {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, now: Time, mut level: LevelId) {
         let mut lowers_used = true;
         loop {

@@ -40,24 +40,25 @@ impl Cpu {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn update_speed(&mut self, now: Time) {
         let (cores, beyond) = (self.meter.limit(), self.meter.queue.level());
-        let shared = Speed::slowed_by(1.0 + f64::from(beyond) / f64::from(cores));
+        let shared =
+            if beyond == 0 { Speed::FULL } else { Speed::slowed_by(1.0 + f64::from(beyond) / f64::from(cores)) };
         self.steps.set_speed(now, if self.is_stalled { Speed::ZERO } else { shared });
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_alarms(&mut self, kernel: &mut Kernel, instance: InstanceId) {
         if let Some(at) = self.steps.earlier_alarm() {
-            kernel.schedule(at, Event::CpuAlarm(instance));
+            kernel.schedule_inline(at, Event::CpuAlarm(instance));
         }
         if let Some(at) = self.quota.as_mut().and_then(|quota| quota.earlier_alarm(self.meter.busy())) {
             kernel.schedule(at, Event::QuotaAlarm(instance));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_out(&mut self, kernel: &mut Kernel) {
         let now = kernel.now();
         if self.meter.queue.level() == 0 {
@@ -97,7 +98,7 @@ impl Cpus {
     }
 
     /// Begins a cpu step. The job is made ready when it ends.
-    #[inline]
+    #[inline(always)]
     pub fn compute(&mut self, kernel: &mut Kernel, id: JobId, demand: Span) {
         let (now, instance) = (kernel.now(), kernel.jobs[id].instance.expect("only a server has cpu steps"));
         let Some(cpu) = &mut self.0[instance] else { return kernel.delay(id, demand, PartId::CPU) };
@@ -115,7 +116,7 @@ impl Cpus {
     }
 
     /// Handles `Event::CpuAlarm`. It ends one step at a time, so the event queue shows whether more work ends now.
-    #[inline]
+    #[inline(always)]
     pub fn ring(&mut self, kernel: &mut Kernel, instance: InstanceId) {
         let (now, Some(cpu)) = (kernel.now(), &mut self.0[instance]) else { return };
         cpu.settle_quota(now);

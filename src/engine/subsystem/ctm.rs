@@ -130,7 +130,7 @@ impl<'a> Ctm<'a> {
     fn start(&mut self, kernel: &mut Kernel, id: JobId, queue: QueueId, sharer: SharerId, wait: Span) {
         let instance = Some(kernel.model.queues[queue].sharers[sharer].instance);
         let (since, job) = (kernel.now(), &mut kernel.jobs[id]);
-        (job.thread, job.instance) = (Some(Thread::Scheduled { queue, sharer, since }), instance);
+        (job.thread, job.thread_since, job.instance) = (Some(Thread::Scheduled { queue, sharer }), since, instance);
         job.count_start(&mut self.queues[queue].station.meter, wait);
         if let Some(dispatch) = &mut self.daemons[kernel.model.queues[queue].daemon].dispatch {
             dispatch.take(since);

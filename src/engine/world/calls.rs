@@ -19,7 +19,7 @@ pub(super) struct Callee {
 
 impl<'a> World<'a, '_> {
     /// The call that a job is making, and its attempt `number`.
-    #[inline]
+    #[inline(always)]
     fn call_of(&self, caller: JobId, number: u16) -> (&'a Call, Attempt<'a>) {
         let (model, job) = (self.kernel.model, &self.kernel.jobs[caller]);
         let Instruction::Call(call) = &model.program.instructions[job.next] else {
@@ -30,7 +30,7 @@ impl<'a> World<'a, '_> {
     }
 
     /// `None` for a call that is not tracked.
-    #[inline]
+    #[inline(always)]
     fn call_frame(&mut self, caller: JobId) -> Option<&mut CallFrame> {
         if let Frame::Call(frame) = self.kernel.jobs.innermost_frame(caller)? { Some(frame) } else { None }
     }
@@ -71,7 +71,7 @@ impl<'a> World<'a, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn callee(&self, id: JobId, ending: Ending) -> Callee {
         let (model, job) = (self.kernel.model, &self.kernel.jobs[id]);
         // A call that never left its schedule queue was on no instance, but the queue may belong to one.
@@ -98,7 +98,7 @@ impl<'a> World<'a, '_> {
     }
 
     /// Tells a caller how the attempt ended that it waits for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_call(&mut self, caller: JobId, ending: Ending, callee: Callee) {
         let State::Calling { attempt: number } = self.kernel.jobs[caller].state else {
             unreachable!("{:?} waits for no call", self.kernel.jobs[caller])
@@ -110,7 +110,7 @@ impl<'a> World<'a, '_> {
         self.end_attempt(caller, (call, attempt), ending, callee);
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_attempt(&mut self, caller: JobId, (call, attempt): (&Call, Attempt), ending: Ending, callee: Callee) {
         let tries_again = self.call_policies.end(&mut self.kernel, attempt, caller, ending);
         if let Some(frame) = self.call_frame(caller) {

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     measure::Replication,
-    model::Model,
+    model::{InstanceId, Model},
     units::Time,
 };
 use guard::Watchdog;
@@ -84,7 +84,7 @@ impl<'a, 'log> World<'a, 'log> {
     #[inline(always)]
     pub fn step(&mut self) -> Result<Option<Key>> {
         let (mut key, arrival) = (self.kernel.peek(), self.arrivals.peek());
-        // Most events are arrivals and the ends of delays, so those two are handled without a call.
+        // Most events are arrivals and the ends of steps, so those are handled without the search in `handle`.
         if arrival < key {
             key = arrival;
             self.kernel.take_arrival(key);
@@ -92,6 +92,9 @@ impl<'a, 'log> World<'a, 'log> {
         } else if let Some(Event::DelayEnds(job)) = key.event() {
             self.kernel.take_event(key);
             self.end_delay(job, key.ticket());
+        } else if let Some(Event::CpuAlarm(instance)) = key.event() {
+            self.kernel.take_event(key);
+            self.end_cpu_step(instance);
         } else if key == Key::END {
             return Ok(None);
         } else {
@@ -106,11 +109,15 @@ impl<'a, 'log> World<'a, 'log> {
     }
 
     #[inline(never)]
+    fn end_cpu_step(&mut self, instance: InstanceId) {
+        self.resources.cpus.ring(&mut self.kernel, instance);
+    }
+
+    #[inline(never)]
     fn handle(&mut self, key: Key) {
         let (kernel, Some(event)) = (&mut self.kernel, key.event()) else { return };
         match event {
-            Event::Arrival(_) | Event::DelayEnds(_) => unreachable!("step handles {event:?}"),
-            Event::CpuAlarm(instance) => self.resources.cpus.ring(kernel, instance),
+            Event::Arrival(_) | Event::DelayEnds(_) | Event::CpuAlarm(_) => unreachable!("step handles {event:?}"),
             Event::ContentionAlarm(clock) => self.resources.pools.ring(kernel, clock),
             Event::QuotaAlarm(instance) => {
                 self.resources.cpus.ring_quota(kernel, instance);
@@ -188,7 +195,7 @@ impl<'a, 'log> World<'a, 'log> {
     pub fn finish(mut self) -> Result<Replication> {
         if self.kernel.now() == Time::HORIZON {
             return Err(Error::unfinished("the last requests would end after the limit of 36 simulated years")
-                .fix("shorten the steps' times, a slow event's factor, or a retry's backoff and multiplier"));
+                .fix("shorten the steps' times, a slow event's factor, a pool's contention and coherency, or a retry's backoff and multiplier"));
         }
         self.give_up_waiting_clients();
         self.guards.finish(&mut self.kernel);

@@ -52,7 +52,10 @@ impl World<'_, '_> {
                     Ok(Grant::Later) => return,
                     Err(failure) => return self.fail(id, failure),
                 },
-                Instruction::Release => _ = self.close_frame(id, Ok(())),
+                Instruction::Release => match self.kernel.jobs.pop_frame(id) {
+                    Some(Frame::Slot(slot)) => self.resources.pools.release(&mut self.kernel, id, slot),
+                    other => unreachable!("{other:?} is no slot"),
+                },
                 Instruction::Parallel(ref fork) => {
                     if self.fork(id, fork) {
                         return;
@@ -180,7 +183,6 @@ impl World<'_, '_> {
         evicted.into_iter().for_each(|(id, failure)| self.abort(id, failure));
     }
 
-    /// Frees what the job holds, so that waiting jobs get it first, and then tells the job's owner.
     /// A call holds its bean's instance until it ends.
     #[cold]
     #[inline(never)]
@@ -188,22 +190,21 @@ impl World<'_, '_> {
         while self.close_frame(id, Ok(())).is_some() {}
     }
 
-    /// A job that ends badly has closed its frames.
+    /// Frees what the job holds, so that waiting jobs get it first, and then tells the job's owner. A job that ends badly
+    /// has closed its frames.
     #[inline(always)]
     fn end(&mut self, id: JobId, ending: Ending) {
-        if self.kernel.jobs.frames(id).next().is_some() {
+        if self.kernel.jobs[id].has_frames() {
             self.close_last_frames(id);
         }
         let kernel = &mut self.kernel;
-        let mut started = None;
+        let (mut started, since) = (None, kernel.jobs[id].thread_since);
         match kernel.jobs[id].thread.take() {
-            Some(Thread::Web { level, since }) => {
+            Some(Thread::Web { level }) => {
                 started = Some(since);
                 self.resources.web.release(kernel, id, level, since)
             }
-            Some(Thread::Scheduled { queue, sharer, since }) => {
-                self.resources.ctm.release(kernel, id, queue, sharer, since)
-            }
+            Some(Thread::Scheduled { queue, sharer }) => self.resources.ctm.release(kernel, id, queue, sharer, since),
             None => {}
         }
         match kernel.jobs[id].owner {

@@ -58,6 +58,7 @@ pub(super) fn follow(
 }
 
 /// Counts a start at each gate that the job has just passed.
+#[inline(always)]
 fn count_gates(container: &mut Container, job: &Job, admission: Admission, waited: Option<(Gate, Span)>) {
     let (first, mut wait) = waited.unwrap_or((Gate::Connections, Span::ZERO));
     for &gate in &Gate::ALL[first as usize..] {
@@ -72,7 +73,7 @@ fn count_gates(container: &mut Container, job: &Job, admission: Admission, waite
 #[inline(always)]
 fn start(container: &mut Container, kernel: &mut Kernel, id: JobId, level: LevelId, wait: Span) {
     let (since, job) = (kernel.now(), &mut kernel.jobs[id]);
-    job.thread = Some(Thread::Web { level, since });
+    (job.thread, job.thread_since) = (Some(Thread::Web { level }), since);
     job.count_start(container.meter(level), wait);
 }
 
