@@ -28,6 +28,9 @@ const ROUGH_RESOLUTION: f64 = 1.016;
 /// A load this much higher is one step away from the answer.
 const STEP: f64 = 1.03;
 
+/// More replications than this would not change the look of a plot.
+const MAX_PLOTTED: u32 = 40;
+
 struct Search<'a> {
     runner: &'a Runner<'a>,
     scenario: &'a Scenario,
@@ -75,7 +78,10 @@ impl<'a> Search<'a> {
 
     fn trial(&self, load: f64) -> Result<Trial> {
         let case = self.case(load)?;
-        let mut trial = case.trial(self.runner, Effort::Resolve)?;
+        // Between nearer loads, chance would hide the slope.
+        let below = self.probes.iter().filter(|(tried, _)| tried * STEP < load).max_by(|a, b| a.0.total_cmp(&b.0));
+        let below = below.map(|(tried, trial)| (&trial.summary, load / tried));
+        let mut trial = Trial::hold_near(self.runner, runnable(&case.scenario)?, Effort::Resolve, below)?;
         if self.is_near_collapse {
             case.look_for_collapse(self.runner, &mut trial)?;
         }
@@ -241,7 +247,7 @@ pub(crate) fn headroom(runner: &Runner, scenario: &Scenario) -> Result<Headroom>
     warnings.extend(measured::check_all(runner, scenario)?);
 
     let (load, Trial { model, summary, .. }) = answer;
-    let detailed = search.case(*load)?.with_count(runner, summary.replications, true)?;
+    let detailed = search.case(*load)?.with_count(runner, summary.replications.min(MAX_PLOTTED), true)?;
     let mut result = summary.clone();
     result.warnings.retain(|warning| !warning.is(Code::NearCollapse));
     Ok(Headroom {

@@ -3,7 +3,7 @@
 use super::{Binding, Runner, runner::replication_cap};
 use crate::{
     error::Result,
-    measure::{Metric, Pooled, SloResult, Summary, TargetResult, Verdict},
+    measure::{Estimate, Metric, Pooled, SloResult, Summary, TargetResult, Verdict},
     model::Model,
     scenario::{Fault, Scenario},
     text::significant,
@@ -18,6 +18,8 @@ const MAX_DEGRADED: f64 = 0.01;
 pub(super) enum Effort {
     /// For a point that has failed elsewhere, and needs only a rough distance.
     Glance,
+    /// Like `Screen`, but one replication that misses by far ends it.
+    Sift,
     /// For the many points of a search: any clear verdict ends it.
     Screen,
     /// For a point next to the answer.
@@ -40,6 +42,17 @@ const USUAL_Z: f64 = 2.0;
 const BUDGET: f64 = 1e7;
 /// A random event must be expected this often before its effect is trusted: the usual size for a normal approximation.
 const MIN_EVENTS: f64 = 30.0;
+
+/// The multiples of a target that count as far beyond it, and the errors or slow requests that must show that. These are
+/// chosen by trial. They can make an answer a little more costly, but never wrong.
+const FAR_LATENCY: f64 = 1.4;
+const FAR_ERRORS: f64 = 2.0;
+const MIN_WITNESSES: f64 = 15.0;
+
+/// With the step of the bisection, this keeps `headroom` within 2% of the true load.
+const EDGE: f64 = 0.007;
+/// In percent of a figure for each percent of load. An error rate of zero would make it infinite.
+const MAX_SLOPE: f64 = 10.0;
 
 pub(super) struct Trial {
     pub model: Model,
@@ -67,6 +80,8 @@ pub(super) fn no_resources() -> Warning {
 struct Counts {
     to_miss: u32,
     to_meet: u32,
+    /// For a figure near its target. A bisection would otherwise end just where a few lucky replications still pass.
+    to_meet_nearly: u32,
     usual_cap: u32,
     /// For a target that is far from being missed, and needs only samples.
     cap_for_samples: u32,
@@ -85,8 +100,17 @@ impl Counts {
         let for_events = frequencies.map(|(count, _)| (MIN_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(max);
         let in_budget = (BUDGET / model.expected_requests()) as u32;
         let (to_miss, to_meet, cap, benefit) = match effort {
-            Effort::Glance => return Self { to_miss: 2, to_meet: 2, usual_cap: 2, cap_for_samples: 2, benefit: 0.0 },
-            Effort::Screen => (2, 4, 8 * usual, 1.0),
+            Effort::Glance => {
+                return Self {
+                    to_miss: 2,
+                    to_meet: 2,
+                    to_meet_nearly: 2,
+                    usual_cap: 2,
+                    cap_for_samples: 2,
+                    benefit: 0.0,
+                };
+            }
+            Effort::Sift | Effort::Screen => (2, 4, 8 * usual, 1.0),
             Effort::Examine => (usual, usual, 8 * usual, 1.0),
             Effort::Judge => (own, own, own.max(8 * usual), 1.0),
             Effort::Confirm => (usual, usual.max(10), (32 * usual).max(2 * own), 2.0),
@@ -94,14 +118,36 @@ impl Counts {
         };
         let usual_cap = cap.max(4 * for_events).min(max);
         let (to_miss, to_meet) = (to_miss.min(max), to_meet.max(for_events).min(max));
-        Self { to_miss, to_meet, usual_cap, cap_for_samples: usual_cap.max(in_budget).min(max), benefit }
+        let to_meet_nearly = if effort == Effort::Resolve { to_meet.max(usual_cap / 16) } else { to_meet };
+        Self {
+            to_miss,
+            to_meet,
+            to_meet_nearly,
+            usual_cap,
+            cap_for_samples: usual_cap.max(in_budget).min(max),
+            benefit,
+        }
     }
 }
 
 impl Trial {
     pub fn hold(runner: &Runner, model: Model, effort: Effort) -> Result<Self> {
+        Self::hold_near(runner, model, effort, None)
+    }
+
+    /// `below` is the result of a lower load, and how many times as high this one is. With it, the trial also ends once
+    /// the load at which the SLOs break is known to be very near.
+    pub fn hold_near(runner: &Runner, model: Model, effort: Effort, below: Option<(&Summary, f64)>) -> Result<Self> {
         let (counts, is_strict) = (Counts::of(&model, effort), matches!(effort, Effort::Confirm | Effort::Resolve));
         let (mut pooled, mut count) = (Pooled::new(&model), counts.to_miss);
+        // A random event can spoil one replication and spare the next.
+        if effort <= Effort::Sift && model.event_frequencies().is_empty() {
+            runner.extend(&model, &mut pooled, 1, false)?;
+            let summary = pooled.summary(&model);
+            if misses_by_far(&summary) {
+                return Ok(Self { model, pooled, summary });
+            }
+        }
         loop {
             runner.extend(&model, &mut pooled, count, false)?;
             let usual = pooled.summary(&model);
@@ -115,11 +161,13 @@ impl Trial {
                 own.verdict != Verdict::Met && is_hopeless(usual, count, cap, counts.benefit, z)
             };
             let is_settled = match verdict(summary) {
-                Verdict::Met => count >= counts.to_meet,
+                Verdict::Met => count >= if is_near(summary) { counts.to_meet_nearly } else { counts.to_meet },
                 Verdict::Unclear => summary.is_too_good() || targets(summary).zip(targets(&usual)).any(is_out_of_reach),
                 Verdict::Missed => true,
             };
-            if is_settled || count >= cap {
+            let is_precise =
+                count >= counts.to_meet_nearly && below.is_some_and(|it| is_at_the_edge(summary, &usual, it));
+            if is_settled || is_precise || count >= cap {
                 return Ok(Self { model, pooled, summary: strict.unwrap_or(usual) });
             }
             count = (2 * count).min(if count < counts.to_meet { counts.to_meet } else { cap }).min(cap);
@@ -147,6 +195,37 @@ pub(super) fn verdict(summary: &Summary) -> Verdict {
 pub(super) fn lacks_samples(summary: &Summary) -> bool {
     let mut doubts = targets(summary).map(|(.., target)| target).filter(|target| target.verdict != Verdict::Met);
     doubts.all(|target| target.measured.value.is_none_or(|value| value < target.target / 2.0))
+}
+
+fn is_near(summary: &Summary) -> bool {
+    targets(summary).any(|(.., it)| pressure(it.measured.value, it.target) > 0.8 && it.measured.low != it.measured.high)
+}
+
+/// Whether each target that is not met has an interval that a change of `EDGE` in the load would cross. The slope is taken
+/// from below, where the curve is flatter, so this errs towards more replications.
+fn is_at_the_edge(summary: &Summary, usual: &Summary, (below, factor): (&Summary, f64)) -> bool {
+    let all = targets(summary).zip(targets(usual)).zip(targets(below));
+    let mut unmet = all.filter(|(((.., own), _), _)| own.verdict != Verdict::Met).peekable();
+    unmet.peek().is_some()
+        && unmet.all(|(((_, slo, _), (.., here)), (.., lower))| {
+            let Estimate { value: Some(value), high: Some(high), .. } = here.measured else { return false };
+            let slope = lower.measured.value.map_or(0.0, |lower| ((value / lower).ln() / factor.ln()).min(MAX_SLOPE));
+            let margin = (high - value) * STRICT_Z / USUAL_Z;
+            slo.window_s.is_none() && value + margin > here.target && margin < EDGE * slope * value
+        })
+}
+
+/// Whether one replication is enough to give a point up. The worst of many windows is high by chance, so it cannot tell.
+fn misses_by_far(summary: &Summary) -> bool {
+    targets(summary).any(|(_, slo, target)| {
+        let stats = summary.of_request(slo.request.as_deref());
+        let value = if slo.window_s.is_some() { stats.get(target.metric).value } else { target.measured.value };
+        let (factor, witnesses) = match target.metric {
+            Metric::ErrorRate => (FAR_ERRORS, (stats.offered - stats.ok) as f64),
+            latency => (FAR_LATENCY, stats.ok as f64 * latency.share_beyond().unwrap_or(0.01)),
+        };
+        witnesses >= MIN_WITNESSES && value.is_some_and(|value| value > factor * target.target)
+    })
 }
 
 /// Whether the target would stay unclear at `cap` replications, with `z` standard errors to spare, even if its estimate
@@ -208,10 +287,14 @@ impl Binding {
         })
     }
 
+    /// Its figure as a multiple of its target.
+    pub(super) fn pressure(&self) -> f64 {
+        pressure(self.measured.value, self.target)
+    }
+
     /// The one that is furthest beyond its limit, or else nearest to it.
     pub(super) fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let pressure = |it: &Self| pressure(it.measured.value, it.target);
-        all.into_iter().max_by(|a, b| a.verdict.cmp(&b.verdict).then(pressure(a).total_cmp(&pressure(b))))
+        all.into_iter().max_by(|a, b| a.verdict.cmp(&b.verdict).then(a.pressure().total_cmp(&b.pressure())))
     }
 }
 

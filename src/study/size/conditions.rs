@@ -111,12 +111,14 @@ impl<'a> Conditions<'a> {
     /// A confirmation has a seed of its own, which is the same for all points. So two points that behave alike get the
     /// same verdict, and not a new chance each.
     pub fn outcome(&self, point: &GridPoint, index: usize, effort: Effort) -> Result<Arc<Outcome>> {
-        let key = (point.clone(), index, effort);
-        if let Some(known) = self.known().get(&key) {
-            return known.clone();
+        let key = |effort| (point.clone(), index, effort);
+        let usable = if effort == Effort::Sift { &[Effort::Screen, Effort::Sift][..] } else { &[effort] };
+        if let Some(known) = usable.iter().find_map(|&effort| self.known().get(&key(effort)).cloned()) {
+            return known;
         }
         let outcome = self.simulate(point, &self.all[index], effort).map(Arc::new);
-        self.known().insert(key, outcome.clone());
+        let is_screened = effort == Effort::Sift && outcome.as_ref().is_ok_and(|it| it.replications > 1);
+        self.known().insert(key(if is_screened { Effort::Screen } else { effort }), outcome.clone());
         outcome
     }
 

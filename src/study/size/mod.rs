@@ -29,6 +29,9 @@ use std::sync::Arc;
 /// Checks the `[size]` table.
 pub(super) fn check(scenario: &Scenario) -> Result<()> {
     let space = Space::read(scenario)?;
+    if let Some(old) = scenario.previous()?.filter(|_| scenario.spec().is_ok()) {
+        old.spec().map_err(|fault| old.explain(fault))?;
+    }
     if space.survive.is_empty() { Ok(()) } else { Condition::all(scenario, &space).map(drop) }
 }
 

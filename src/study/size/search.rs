@@ -5,7 +5,7 @@
 
 use crate::sort::Sort;
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// For each axis, a number of steps from its lowest value.
 pub(super) type GridPoint = Vec<u32>;
@@ -16,11 +16,36 @@ pub(super) struct GridAxis {
     pub step_cost: f64,
 }
 
+/// How well a point that fails must be measured.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Care {
+    /// No feasible point is known, so a wrong "no" could leave the search without any answer.
+    Thorough,
+    /// A wrong "no" can only make the answer a little more costly.
+    Rough,
+}
+
+/// Under this shortfall, targets may only be unclear, and then points with different figures have the same one.
+const FAINT: f64 = 0.1;
+/// The trades that are tried side by side. It is fixed, so that the number of workers cannot change the answer.
+const AT_ONCE: usize = 2;
+
+#[derive(Clone)]
 pub(super) struct Search<'a> {
     axes: Vec<GridAxis>,
     /// Zero where a point is feasible, infinite where it is invalid.
-    shortfall: &'a (dyn Fn(&GridPoint) -> f64 + Sync),
+    shortfall: &'a (dyn Fn(&GridPoint, Care) -> f64 + Sync),
     known: BTreeMap<GridPoint, f64>,
+    care: Care,
+}
+
+/// The part of the grid in which one step less of `axis` may be made up for. Every other axis stays at `from` or above,
+/// since one step less of it fails by itself.
+#[derive(Clone, Copy)]
+struct Trade<'a> {
+    from: &'a GridPoint,
+    axis: usize,
+    budget: f64,
 }
 
 fn with(point: &GridPoint, axis: usize, value: u32) -> GridPoint {
@@ -30,8 +55,8 @@ fn with(point: &GridPoint, axis: usize, value: u32) -> GridPoint {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(axes: Vec<GridAxis>, shortfall: &'a (dyn Fn(&GridPoint) -> f64 + Sync)) -> Self {
-        Self { axes, shortfall, known: BTreeMap::new() }
+    pub fn new(axes: Vec<GridAxis>, shortfall: &'a (dyn Fn(&GridPoint, Care) -> f64 + Sync)) -> Self {
+        Self { axes, shortfall, known: BTreeMap::new(), care: Care::Thorough }
     }
 
     /// Every step costs a tiny amount more, so that a setting without a cost is also kept as low as possible.
@@ -40,7 +65,14 @@ impl<'a> Search<'a> {
     }
 
     fn at(&mut self, point: &GridPoint) -> f64 {
-        *self.known.entry(point.clone()).or_insert_with(|| (self.shortfall)(point))
+        *self.known.entry(point.clone()).or_insert_with(|| (self.shortfall)(point, self.care))
+    }
+
+    /// Measures those of `points` that are new, in parallel.
+    fn learn(&mut self, points: impl IntoIterator<Item = GridPoint>) {
+        let new = Vec::from_iter(BTreeSet::from_iter(points.into_iter().filter(|it| !self.known.contains_key(it))));
+        let found: Vec<f64> = new.par_iter().with_max_len(1).map(|point| (self.shortfall)(point, self.care)).collect();
+        self.known.extend(new.into_iter().zip(found));
     }
 
     /// Replaces the known shortfall of a point with one from more replications.
@@ -55,26 +87,56 @@ impl<'a> Search<'a> {
         best.map(|(point, shortfall)| (point.clone(), *shortfall))
     }
 
-    /// The cheapest feasible point that can be reached from these starts and from what is known.
-    pub fn minimise(&mut self, starts: &[GridPoint]) -> Option<GridPoint> {
-        let feasible = |search: &Self| search.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(point, _)| point);
+    fn feasible(&self) -> Option<GridPoint> {
+        self.best().filter(|(_, shortfall)| *shortfall == 0.0).map(|(point, _)| point)
+    }
+
+    /// Looks for a feasible point just above one that has failed: a step more of each axis that helps, the cheapest first.
+    pub fn nudge(&mut self, mut point: GridPoint) {
+        for axis in self.costliest_first().into_iter().rev() {
+            let higher = with(&point, axis, self.axes[axis].last.min(point[axis] + 1));
+            if self.at(&point) > 0.0 && self.at(&higher) < self.at(&point) {
+                point = higher;
+            }
+        }
+        if self.at(&point) > 0.0 {
+            self.repair(point, None);
+        }
+    }
+
+    /// A feasible point of which no axis can fall by itself, reached from what is known or else from these starts.
+    pub fn descend(&mut self, starts: &[GridPoint]) -> Option<GridPoint> {
         let mut ranked: Vec<(f64, &GridPoint)> = Vec::new();
         for start in starts {
-            if feasible(self).is_none() {
+            if self.feasible().is_none() {
                 ranked.push((self.at(start), start));
             }
         }
         ranked.order_by(|a, b| a.0.total_cmp(&b.0));
         for (_, start) in ranked.into_iter().take(3) {
-            if feasible(self).is_none() {
-                self.repair(start.clone(), None, f64::INFINITY);
+            if self.feasible().is_none() {
+                self.repair(start.clone(), None);
             }
         }
+        let mut point = self.feasible()?;
+        self.care = Care::Rough;
+        // Far above the answer, all axes can be halved at once.
         loop {
-            let point = self.shrink(feasible(self)?, None, 2);
+            let half: GridPoint = point.iter().map(|steps| steps.div_ceil(2)).collect();
+            if half == point || self.at(&half) > 0.0 {
+                return Some(self.shrink(point, None, 2));
+            }
+            point = half;
+        }
+    }
+
+    /// The cheapest feasible point that trades lead to, from the one that `descend` has found.
+    pub fn minimise(&mut self, mut point: GridPoint) -> GridPoint {
+        loop {
             self.trade(&point);
-            if feasible(self)? == point {
-                return Some(point);
+            match self.feasible().filter(|cheaper| *cheaper != point) {
+                Some(cheaper) => point = self.shrink(cheaper, None, 2),
+                None => return point,
             }
         }
     }
@@ -114,21 +176,32 @@ impl<'a> Search<'a> {
     fn trade(&mut self, point: &GridPoint) {
         let budget = self.cost(point) - 1e-10;
         let order = self.costliest_first();
-        for &axis in order.iter().filter(|&&axis| point[axis] > 0) {
-            if self.repair(with(point, axis, point[axis] - 1), Some(axis), budget) {
+        let lowerable = Vec::from_iter(order.iter().copied().filter(|&axis| point[axis] > 0));
+        for axes in lowerable.chunks(AT_ONCE) {
+            let repaired = |&axis: &usize| {
+                let mut search = self.clone();
+                let trade = Trade { from: point, axis, budget };
+                (search.repair(with(point, axis, point[axis] - 1), Some(trade)), search.known)
+            };
+            let found: Vec<_> = axes.par_iter().with_max_len(1).map(repaired).collect();
+            let pays = found.iter().any(|(pays, _)| *pays);
+            self.known.extend(found.into_iter().flat_map(|(_, known)| known));
+            if pays {
                 return;
             }
         }
         for &axis in order.iter().filter(|&&axis| point[axis] < self.axes[axis].last).collect::<Vec<_>>() {
             let higher = with(point, axis, point[axis] + 1);
             // Each other axis in turn pays for the step, and then a little more.
-            for &payer in order.iter().filter(|&&payer| payer != axis) {
+            let paid = |&payer: &usize| {
                 let steps = ((self.cost(&higher) - budget) / (self.axes[payer].step_cost + 1e-9)).ceil();
-                if steps <= f64::from(point[payer])
-                    && self.at(&with(&higher, payer, point[payer] - steps as u32)) == 0.0
-                {
-                    return;
-                }
+                (payer != axis && steps <= f64::from(point[payer]))
+                    .then(|| with(&higher, payer, point[payer] - steps as u32))
+            };
+            let offers = Vec::from_iter(order.iter().filter_map(paid));
+            self.learn(offers.clone());
+            if offers.iter().any(|offer| self.known[offer] == 0.0) {
+                return;
             }
         }
         // One more server can let every limit on each of them fall.
@@ -156,18 +229,15 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Moves one axis at a time, never `fixed` and within `budget`, while the shortfall falls. Returns whether
-    /// it got to zero.
-    fn repair(&mut self, mut point: GridPoint, fixed: Option<usize>, budget: f64) -> bool {
+    /// Moves one axis at a time while the shortfall falls. Returns whether it got to zero.
+    fn repair(&mut self, mut point: GridPoint, trade: Option<Trade>) -> bool {
         loop {
             let before = self.at(&point);
-            for axis in (0..point.len()).filter(|&axis| Some(axis) != fixed) {
+            for axis in (0..point.len()).filter(|&axis| trade.is_none_or(|trade| trade.axis != axis)) {
                 if self.at(&point) == 0.0 {
                     return true;
                 }
-                let affordable = (budget - self.cost(&point)) / (self.axes[axis].step_cost + 1e-9);
-                let top = (f64::from(point[axis]) + affordable.floor()).min(self.axes[axis].last.into()) as u32;
-                point = self.along(point, axis, top, fixed.is_none());
+                point = self.along(point, axis, trade);
             }
             let after = self.at(&point);
             if after == 0.0 || after >= 0.9 * before {
@@ -176,24 +246,34 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The point with the least shortfall on one axis, up to `top`: a few values far apart, then closer ones
-    /// around the best. Unless it is `thorough`, it leaves an axis that offers little.
-    fn along(&mut self, mut point: GridPoint, axis: usize, top: u32, thorough: bool) -> GridPoint {
-        let (start, before) = (point[axis], self.at(&point));
-        let spread = (0..=6).map(|sixth| (f64::from(top) + 1.0).powf(f64::from(sixth) / 6.0).round() as u32 - 1);
-        let mut values: Vec<u32> =
-            if thorough { spread.collect() } else { vec![start - start.div_ceil(8), top, start + (top - start) / 4] };
-        let mut tried = vec![start];
+    /// The values of one axis that are tried first.
+    fn far_apart(&mut self, point: &GridPoint, axis: usize, trade: Option<Trade>) -> Vec<u32> {
+        let (GridAxis { last, step_cost }, start) = (self.axes[axis], point[axis]);
+        let Some(Trade { from, budget, .. }) = trade else {
+            return (0..=6)
+                .map(|sixth| (f64::from(last) + 1.0).powf(f64::from(sixth) / 6.0).round() as u32 - 1)
+                .collect();
+        };
+        let affordable = ((budget - self.cost(point)) / (step_cost + 1e-9)).floor().max(0.0);
+        let top = (f64::from(start) + affordable).min(last.into()) as u32;
+        let (lower, near) = (start - start.div_ceil(8), start + (top - start).div_ceil(4));
+        let is_blocked = self.known.get(&with(from, axis, lower)).is_some_and(|shortfall| shortfall.is_infinite());
+        let helps = self.at(&with(point, axis, near)) < self.at(point);
+        [near]
+            .into_iter()
+            .chain(helps.then_some(top))
+            .chain((lower >= from[axis] || is_blocked).then_some(lower))
+            .collect()
+    }
+
+    /// The point with the least shortfall on one axis: a few values far apart, then closer ones around the best. In a
+    /// trade, it leaves an axis that offers little.
+    fn along(&mut self, mut point: GridPoint, axis: usize, trade: Option<Trade>) -> GridPoint {
+        let (before, mut tried) = (self.at(&point), vec![point[axis]]);
+        let mut values = self.far_apart(&point, axis, trade);
         loop {
             values.order_by(Ord::cmp);
-            values.dedup();
-            let fresh: Vec<GridPoint> = values
-                .iter()
-                .map(|&value| with(&point, axis, value))
-                .filter(|new| !self.known.contains_key(new))
-                .collect();
-            let found: Vec<f64> = fresh.par_iter().map(self.shortfall).collect();
-            self.known.extend(fresh.into_iter().zip(found));
+            self.learn(values.iter().map(|&value| with(&point, axis, value)));
             for &value in &values {
                 if self.at(&with(&point, axis, value)) < self.at(&point) {
                     point[axis] = value;
@@ -203,14 +283,14 @@ impl<'a> Search<'a> {
             let best = point[axis];
             let (below, above) =
                 (tried.iter().filter(|&&value| value < best).max(), tried.iter().filter(|&&value| value > best).min());
-            values = below
-                .into_iter()
-                .chain(above)
-                .map(|&other| other.midpoint(best))
-                .filter(|value| !tried.contains(value))
-                .collect();
             let now = self.at(&point);
-            let offers_little = if thorough { tried.len() > 12 && now >= 0.99 * before } else { now >= 0.8 * before };
+            // Between two values with the very same figures, the limit is never reached.
+            let differs =
+                |&&other: &&u32| self.known[&with(&point, axis, other)] != now || trade.is_none() || now < FAINT;
+            let between = below.into_iter().chain(above).filter(differs).map(|&other| other.midpoint(best));
+            values = between.filter(|value| !tried.contains(value)).collect();
+            let offers_little =
+                if trade.is_none() { tried.len() > 12 && now >= 0.99 * before } else { now >= 0.8 * before };
             if now == 0.0 || values.is_empty() || offers_little {
                 return point;
             }
@@ -224,10 +304,11 @@ mod tests {
 
     fn cheapest(axes: &[(u32, f64)], shortfall: impl Fn(&[f64]) -> f64 + Sync) -> Option<GridPoint> {
         let judge =
-            |point: &GridPoint| shortfall(&point.iter().map(|&steps| f64::from(steps)).collect::<Vec<_>>()).max(0.0);
+            |point: &GridPoint, _| shortfall(&point.iter().map(|&steps| f64::from(steps)).collect::<Vec<_>>()).max(0.0);
         let top: GridPoint = axes.iter().map(|(last, _)| *last).collect();
-        Search::new(axes.iter().map(|&(last, step_cost)| GridAxis { last, step_cost }).collect(), &judge)
-            .minimise(&[top])
+        let mut search =
+            Search::new(axes.iter().map(|&(last, step_cost)| GridAxis { last, step_cost }).collect(), &judge);
+        search.descend(&[top]).map(|point| search.minimise(point))
     }
 
     #[test]

@@ -1,15 +1,16 @@
 //! The search and its confirmation, as one loop.
 //!
-//! The search begins with short trials of the plain variants. Whatever its winner then fails becomes part of the search:
+//! The search begins with short trials of the hardest plain variant. Whatever its winner then fails becomes part of the search:
 //! first as a short trial, and if the winner passed that by luck, as the confirmation itself.
 
 use super::{
     conditions::{Conditions, FRESH, Outcome},
-    search::{GridAxis, GridPoint, Search},
+    search::{Care, GridAxis, GridPoint, Search},
 };
 use crate::{
     error::Result,
     study::{
+        Binding,
         runner::replication_cap,
         trial::{Effort, Trial},
     },
@@ -51,7 +52,7 @@ impl Conditions<'_> {
         let mut outcomes = Vec::new();
         for &index in &tests.screened {
             outcomes.push(self.outcome(point, index, effort)?);
-            if effort == Effort::Screen && sum(&outcomes) > 0.0 {
+            if matches!(effort, Effort::Sift | Effort::Screen) && sum(&outcomes) > 0.0 {
                 effort = Effort::Glance;
             }
         }
@@ -72,11 +73,18 @@ impl Conditions<'_> {
         failed.into_iter().map(|(index, _)| index).collect()
     }
 
+    /// The tests with the worst of the other conditions that `point` fails in a short trial, if there is one.
+    fn wider(&self, point: &GridPoint, tests: &Tests) -> Option<Tests> {
+        let untested = (0..self.all.len()).filter(|index| !tests.screened.contains(index)).collect();
+        let worst = *self.failures(point, untested, Effort::Screen).first()?;
+        // It goes first, since it is the likeliest to spare the others their replications.
+        Some(Tests { screened: [&[worst], &tests.screened[..]].concat(), ..tests.clone() })
+    }
+
     /// The tests with what `point` fails added, if it fails anything.
     fn tighter(&self, point: &GridPoint, tests: &Tests) -> Option<Tests> {
-        let untested = (0..self.all.len()).filter(|index| !tests.screened.contains(index)).collect();
-        if let Some(&worst) = self.failures(point, untested, Effort::Screen).first() {
-            return Some(Tests { screened: [&tests.screened[..], &[worst]].concat(), ..tests.clone() });
+        if let Some(wider) = self.wider(point, tests) {
+            return Some(wider);
         }
         let failed = self.failures(point, (0..self.all.len()).collect(), Effort::Confirm);
         (!failed.is_empty()).then(|| tests.confirming(failed))
@@ -90,7 +98,7 @@ impl Conditions<'_> {
             let outcomes = self.outcomes(&lower, &tests, Effort::Examine);
             Some((lower, outcomes))
         };
-        (0..point.len()).map(step_down).collect()
+        (0..point.len()).into_par_iter().with_max_len(1).map(step_down).collect()
     }
 
     /// Each condition without a stress, with the most replications that any of them needed.
@@ -115,17 +123,26 @@ impl Conditions<'_> {
     fn round(&self, tests: &Tests, last: Option<GridPoint>) -> Result<Round> {
         let (axes, starts): (Vec<GridAxis>, _) =
             (self.space.settings.iter().map(|setting| setting.axis()).collect(), self.space.starts(self.scenario));
-        let shortfall =
-            |point: &GridPoint| self.outcomes(point, tests, Effort::Screen).map_or(f64::INFINITY, |it| sum(&it));
+        let shortfall = |point: &GridPoint, care| {
+            let effort = if care == Care::Rough { Effort::Sift } else { Effort::Screen };
+            self.outcomes(point, tests, effort).map_or(f64::INFINITY, |it| sum(&it))
+        };
         let mut search = Search::new(axes, &shortfall);
+        last.into_iter().for_each(|last| search.nudge(last));
         loop {
-            let found = search.minimise(last.as_slice()).or_else(|| search.minimise(&starts));
+            let found = search.descend(&starts);
             // To the search, a cancelled trial looks like an invalid point.
             self.runner.check_cancelled()?;
             // With no valid point at all, the first one gives its error.
             let Some(point) = found else {
                 return Ok(Round::Nothing(search.best().map_or(starts[0].clone(), |it| it.0)));
             };
+            // Trades take most of the time, so they wait until the tests seem complete.
+            if let Some(wider) = self.wider(&point, tests) {
+                return Ok(Round::Failed(point, wider));
+            }
+            let point = search.minimise(point);
+            self.runner.check_cancelled()?;
             if let Some(tighter) = self.tighter(&point, tests) {
                 return Ok(Round::Failed(point, tighter));
             }
@@ -147,10 +164,24 @@ impl Conditions<'_> {
         }
     }
 
+    /// The plain variant at the highest load that is nearest to its limits, at the first start that is valid.
+    fn hardest(&self) -> usize {
+        let is_plain = |&index: &usize| self.all[index].stress.is_none() && self.all[index].load == self.all[0].load;
+        let plain = Vec::from_iter((0..self.all.len()).filter(is_plain));
+        let hardest_at = |start: &GridPoint| {
+            let rank = |&index: &usize| {
+                let outcome = self.outcome(start, index, Effort::Screen).ok()?;
+                Some((outcome.shortfall, outcome.targets.iter().map(Binding::pressure).sum::<f64>(), index))
+            };
+            let ranks = plain.iter().map(rank).collect::<Option<Vec<_>>>()?;
+            ranks.into_iter().max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
+        };
+        self.space.starts(self.scenario).iter().find_map(hardest_at).map_or(0, |(.., index)| index)
+    }
+
     /// The cheapest point that is confirmed under every condition, or else the nearest miss.
     pub fn solve(&self) -> Result<Solution> {
-        let is_first = |&index: &usize| self.all[index].stress.is_none() && self.all[index].load == self.all[0].load;
-        let mut tests = Tests { screened: (0..self.all.len()).filter(is_first).collect(), ..Tests::default() };
+        let mut tests = Tests { screened: vec![self.hardest()], ..Tests::default() };
         let (mut last, mut rounds_left) = (None, 2 * self.all.len() + SPARE_ROUNDS);
         let point = loop {
             match self.round(&tests, last)? {
