@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from peers import services
 from peers.mmck import Queue
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -119,6 +120,42 @@ def against(rounds: int, peers: dict[str, tuple[list[str], int]]) -> None:
             show(f"speed against {name}", values, "x")
 
 
+def against_services(rounds: int) -> None:
+    """No formula gives this answer, so the three must agree."""
+    print("Four services with parallel calls")
+    peers = {"Cimba, processes": ("cimba_services.py", 1_000_000), "SimPy": ("simpy_services.py", 100_000)}
+    own: list[Measured] = []
+    ratios: dict[str, list[float]] = {}
+    for _ in range(rounds):
+        own.append(threadsim(services.scenario(REQUESTS // 5)))
+        mean_s = own[-1].result["total"]["mean_ms"]["value"] / 1e3
+        for name, (script, requests) in peers.items():
+            result = measure(sys.executable, ROOT / "benches/peers" / script, requests).result
+            if abs(result["mean_response_s"] / mean_s - 1) > 0.01 + 10 / requests**0.5:
+                sys.exit(f"{name} gives {result['mean_response_s']} s for the services, and threadsim {mean_s} s")
+            ratios.setdefault(name, []).append(1e9 * result["cpu_seconds"] / requests / own[-1].ns_per_request())
+    show("million requests per CPU-second", [1e3 / run.ns_per_request() for run in own])
+    for name, values in ratios.items():
+        show(f"speed against {name}", values, "x")
+
+
+def against_floor(rounds: int) -> None:
+    print("Share of the floor's speed on 64 threads")
+    plain = scenario_of(SIXTY_FOUR)
+    workloads = {
+        "64 threads, queue 64": (plain, 10),
+        "the same with a client timeout": (plain + "traffic.users.timeout = '9s'", 10),
+        "benches/chain.toml": ((ROOT / "benches/chain.toml").read_text(), 150),
+        "four services with parallel calls": (services.scenario(REQUESTS // 5), 10),
+    }
+    for label, (scenario, replications) in workloads.items():
+        shares = []
+        for _ in range(rounds):
+            floor_ns = 1e9 * measure(FLOOR, *SIXTY_FOUR).cpu_s / REQUESTS
+            shares.append(floor_ns / threadsim(scenario, f"run.replications={replications}").ns_per_request())
+        show(label, shares)
+
+
 def shared_cpu(users: int) -> str:
     return f"""
         run.duration = '1000s'
@@ -207,16 +244,17 @@ def main() -> None:
         "peers": lambda rounds: against(rounds, PEERS),
         "scaling": scaling,
         "studies": studies,
-        "floor": lambda rounds: against(rounds, {}),
+        "services": against_services,
+        "floor": against_floor,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, help="one part; only `peers` needs Python packages")
+    parser.add_argument("--only", choices=parts, help="one part; only `peers` and `services` need Python packages")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     floor = ["--manifest-path", "benches/floor/Cargo.toml", "--target-dir", "target/floor", "--examples"]
     for flags in ([], floor):
         subprocess.run(["cargo", "build", "--release", "--locked", "--quiet", *flags], cwd=ROOT, check=True)
-    for name in [args.only] if args.only else ["peers", "scaling", "studies"]:
+    for name in [args.only] if args.only else parts:
         parts[name](args.rounds)
 
 
