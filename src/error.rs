@@ -101,6 +101,12 @@ impl Error {
         self
     }
 
+    /// Says when it happened, in words that go before the cause.
+    pub(crate) fn within(mut self, circumstance: &str) -> Self {
+        self.0.cause = format!("{circumstance}: {}", self.0.cause);
+        self
+    }
+
     pub(crate) fn or_else_try(mut self, remedy: Remedy) -> Self {
         self.0.remedy = Some(remedy);
         self

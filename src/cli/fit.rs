@@ -14,7 +14,7 @@ use crate::{
     logs::{Format, LogFile},
     report::{OutputFile, shell_word},
     study::to_json,
-    warning::Warning,
+    warning::{Code, Warning},
 };
 use std::path::{Path, PathBuf};
 
@@ -131,7 +131,15 @@ fn fit_logs(args: &Args, logs: Vec<LogFile>, base: &Base, out: &str, trace: Opti
     }
     notes.extend(fit.about_peak());
     let questions: String = fit.questions(base).iter().map(|value| format!(" --set {}", shell_word(value))).collect();
-    notes.push(format!("Next, with a target of your own: threadsim size {out}{questions}"));
+    let target = if questions.contains(" slos.") { ", with a target of your own" } else { "" };
+    if fit.warnings.iter().any(|warning| warning.is(Code::UnlikelyUnit)) {
+        notes.push("Check the unit of the durations first: see warning[unlikely_unit].".into());
+    } else if fit.warnings.iter().any(|warning| warning.is(Code::SaturatedLog)) {
+        notes.push(
+            "These service times include waiting, so fit a quieter log first: see warning[saturated_log].".into(),
+        );
+    }
+    notes.push(format!("Next{target}: threadsim size {out}{questions}"));
     let (overview, plots) = (fit.overview(), if args.no_plots { Vec::new() } else { fit.plots()? });
     Ok(Fitted { scenario, json: to_json(&overview), text: overview.text(), plots, warnings: fit.warnings, notes })
 }

@@ -52,7 +52,7 @@ pub(super) struct LogOptions {
 
 fn share(text: &str) -> Result<f64, &'static str> {
     let share = Share::try_from(read_value(text)).ok().map(|share| share.0);
-    share.filter(|share| *share >= 1e-7).ok_or("write a share above 0 and up to 100%, such as 10% or 0.1")
+    share.filter(|share| *share >= 1e-7).ok_or("write a share from 0.00001% to 100%, such as 10% or 0.1")
 }
 
 /// The files at `paths`, where `-` is standard input.

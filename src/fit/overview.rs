@@ -163,7 +163,7 @@ impl Overview<'_> {
         let facts = [
             format!("{}: {} used{skipped}", counted(self.lines, "line"), self.used),
             format!("From {} to {}", self.from, self.to),
-            format!("{mean} requests a second on average, and {peak} at the peak; cv {:.2}", self.cv),
+            format!("{mean}/s on average, and {peak}/s at the peak; cv {:.2}", self.cv),
             format!("{:.1} requests in progress at the busiest time", self.peak_concurrency),
         ];
         let row = |name: &str, url: &str, figures: &Figures| -> (Vec<String>, Vec<String>) {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    measure::AMPLE,
     scenario::document::{Document, Literal, TablePath},
     text::{free_name, significant},
     units::Span,
@@ -61,7 +62,7 @@ Warning::new(Code::AssumedServer, message)
     }
 
     fn ample_threads(&self) -> u32 {
-        significant(4.0 * self.in_progress.peak().0, 2).clamp(200.0, 1e6) as u32
+        significant(4.0 * self.in_progress.peak().0, 2).clamp(AMPLE.into(), 1e6) as u32
     }
 
     fn write_server(&self, document: &mut Document, base: &Base) -> Option<Warning> {
@@ -82,7 +83,11 @@ Warning::new(Code::AssumedServer, message)
             Some(threads) => server.put("max_threads", i64::from(threads)),
             None => server.put_with_comment("max_threads", i64::from(self.ample_threads()), assumed),
         };
-        None
+        let message = format!(
+            "The base has no Web server, so fit added servers.{name}. No request calls a bean yet, so the schedule queues get \
+             no load. Add call steps to the request types."
+        );
+        (!base.spec.servers.is_empty()).then(|| Warning::new(Code::UnknownLimits, message))
     }
 
     fn write_traffic(&self, document: &mut Document) {

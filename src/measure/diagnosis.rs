@@ -256,7 +256,7 @@ impl Diagnosis {
         let seldom = random_events(model).into_iter().filter(|&name| is_few(self.with_event[name]));
         rare.extend(seldom.map(|name| format!("the event {} in {}", model.event_names[name], self.with_event[name])));
         let message = format!(
-            "Of {all} replications, few saw these: {}. Their rates are rough. Raise run.duration or run.replications.",
+            "Only a few of the {all} replications had these, so their rates are rough: {}. Raise run.duration or run.replications.",
             list(&rare, 6)
         );
         (!rare.is_empty()).then(|| Warning::new(Code::FewEvents, message))

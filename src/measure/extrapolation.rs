@@ -9,6 +9,8 @@ use crate::{
 
 /// How far beyond the measurements a model of plain delays is trusted.
 const REACH: f64 = 1.25;
+/// The least size that `fit` assumes for a limit that it does not know.
+pub(crate) const AMPLE: u32 = 200;
 /// Figures that rest on fewer requests than this give the rate no better than to a fifth.
 const MIN_REQUESTS: u32 = 100;
 /// A measured figure and a simulated one both vary by chance, which must not count against a load just within reach.
@@ -41,9 +43,39 @@ fn blind_spot(model: &Model, summary: &Summary) -> Option<(Code, String)> {
     let thin = || format!("They rest on fewer than {MIN_REQUESTS} requests. Fit a longer log.");
     let reason = left_out
         .map(|warning| warning.message.clone())
+        .or_else(|| assumed_pools(model))
         .or_else(|| plain_delays(summary))
+        .or_else(|| no_pool(model, summary))
         .or_else(|| is_thin.then(thin));
     reason.map(|reason| (Code::PartlyExtrapolated, reason))
+}
+
+/// Where the only resources are pools too large to run out, as `fit` writes them for want of the real sizes.
+fn assumed_pools(model: &Model) -> Option<String> {
+    let used = model.limits.pools.iter().filter(|pool| pool.is_used);
+    let mut sizes =
+        used.flat_map(|pool| pool.copies.iter().map(|copy| model.limits.all[model.limits.pool_copies[copy]].max));
+    (model.limits.cpus.iter().all(Option::is_none) && sizes.all(|size| size >= AMPLE)).then(|| {
+        format!(
+            "No server has cores, and every pool has {AMPLE} slots or more, which fit assumes where it knows no size. Write \
+             the real cores, threads and pool sizes."
+        )
+    })
+}
+
+/// One measurement of the CPU alone says nothing of what the rest of the time is spent on.
+fn no_pool(model: &Model, summary: &Summary) -> Option<String> {
+    let of =
+        |activity| summary.total.time.iter().filter(|it| it.activity == activity).map(|it| it.mean_ms).sum::<f64>();
+    let share = of(Activity::Delay) / (of(Activity::Delay) + of(Activity::Cpu));
+    let is_blind = model.evidence.measurements.len() == 1 && !model.limits.pools.iter().any(|pool| pool.is_used);
+    (is_blind && share > 0.5).then(|| {
+        format!(
+            "{:.0}% of the time uses no CPU and no pool. If that is a database, add its pool, and fit again with its slots \
+             in use as busy. Or log two higher loads, and calibrate.",
+            100.0 * share
+        )
+    })
 }
 
 /// Where most of the work is in request types that use neither CPU nor a pool.

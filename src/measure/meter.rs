@@ -92,6 +92,7 @@ pub(super) struct Reading {
     pub capacity: f64,
     pub waiting: u32,
     pub started: u64,
+    pub waited: f64,
     pub warmup_waited: f64,
     pub periods: Periods,
 }
@@ -187,6 +188,7 @@ impl Meter {
             capacity,
             waiting: self.queue.level,
             started: self.started,
+            waited: self.waited,
             warmup_waited: self.warmup_waited,
             periods: self.periods,
         }

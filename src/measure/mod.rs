@@ -26,6 +26,7 @@ pub(crate) use crate::model::{Activity, Metric};
 pub(crate) use curves::*;
 pub(crate) use defences::Defence;
 pub(crate) use episodes::{episode_count, episode_groups};
+pub(crate) use extrapolation::AMPLE;
 pub(crate) use histogram::Histogram;
 pub(crate) use meter::{Gauge, Meter, Meters, Periods};
 pub(crate) use outcome::{Ended, Outcome, StoppedBy};

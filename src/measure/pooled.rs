@@ -72,7 +72,6 @@ impl PooledLimit {
             [last.periods.throttled - first.periods.throttled, last.periods.with_work - first.periods.with_work];
         self.throttled.add(throttled as f64, with_work as f64);
         self.queue.add(last.queue - first.queue, window);
-        self.wait_ms.add(meter.waited / 1e6, meter.started as f64);
         self.wasted_s.add(meter.wasted / 1e9);
         self.peaks = (self.peaks.0.max(meter.peaks().0), self.peaks.1.max(meter.peaks().1));
         self.rejected += meter.rejected;
@@ -148,6 +147,12 @@ impl Pooled {
                 window,
                 if limit.max == 0 { 1.0 } else { model.capacity_of(limit) / f64::from(limit.max) },
             );
+            // Under a stress, only the waits that end during it belong beside its queue.
+            let (waited, started) = match (model.focus, &sample.readings) {
+                (Some(_), [first, last]) => (last.waited - first.waited, last.started - first.started),
+                (None, _) => (sample.meter.waited, sample.meter.started),
+            };
+            pooled.wait_ms.add(waited / 1e6, started as f64);
         }
 
         let mut recovered = vec![(0.0, 0.0); self.recoveries.len()];

@@ -61,6 +61,10 @@ impl Model {
                 !self.queues.is_empty() && any_event(|action| matches!(action, Action::Pause(_))),
                 "A paused sharer takes no calls, so they go to the others or wait in the schedule queue.",
             ),
+            (
+                self.program.picks_instances(),
+                "Without an alias, a caller picks one of a bean's instances at random, even one that is down.",
+            ),
             (any_event(|action| matches!(action, Action::Set(_))), "Shortening a queue at run time evicts nobody."),
         ];
         rules.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule.into()).collect()

@@ -51,7 +51,7 @@ impl Model {
             }
             looks += self.plan.duration.seconds() / rules.every.seconds() * (100.0 + f64::from(rules.max));
             if looks > MAX_LOOKS {
-                let cause = "this makes too many decisions in one replication";
+                let cause = "the decisions in one replication, times 100 plus max, are over the limit of a billion";
                 return Err(Fault::new(path + ".every", cause, "lengthen it, or shorten run.duration"));
             }
         }

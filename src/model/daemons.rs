@@ -78,8 +78,12 @@ fn check(path: &str, written: &spec::Daemon, is_watched: bool) -> Result<(), Fau
     ];
     let (key, cause, fix) = if let Some((key, _)) = spans.into_iter().find(|(_, span)| *span == Some(Span::ZERO)) {
         (key, "this leaves no time at all", r#"write a longer one, such as "10s""#)
-    } else if written.watch.is_some_and(|watch| watch.stop.0 == 0.0) {
-        ("watch.stop", "a share of zero never ends the daemon", r#"write one such as "70%", or remove the watch"#)
+    } else if written.watch.is_some_and(|watch| watch.stop.0 < 1e-6) {
+        (
+            "watch.stop",
+            "a share of zero, or nearly zero, never ends the daemon",
+            r#"write one such as "70%", or remove the watch"#,
+        )
     } else if written.restart.is_some() && !is_watched {
         ("restart", "only a watch ends a daemon, and this one has none", "add a watch, or give a crash its own `for`")
     } else {

@@ -103,7 +103,7 @@ impl Resource {
         match (self.sizes(spec).into_iter().reduce(f64::max), busy) {
             (Some(size), Busy::Count(count)) if count > MAX_SPLIT * size => Err(Fault::new(
                 at,
-                format!("{count} cannot be in use where an instance has {size}"),
+                format!("{count} in use is more than the {size} that an instance has"),
                 "give the mean on one instance; where top shows 48%, that is 0.48 cores",
             )),
             _ => Ok(()),

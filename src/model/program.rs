@@ -136,6 +136,12 @@ impl Program {
         &self.choices[choice.index()]
     }
 
+    /// Whether any call chooses among queues that have no alias.
+    pub fn picks_instances(&self) -> bool {
+        let picks = |call: &Call| matches!(call.target, Target::Bean(BeanTarget::AnyInstance(_)));
+        self.instructions.iter().any(|it| matches!(it, Instruction::Call(call) if picks(call)))
+    }
+
     /// Whether any call has several daemons to choose from.
     pub fn spans_daemons(&self) -> bool {
         self.instructions

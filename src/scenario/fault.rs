@@ -62,6 +62,10 @@ impl Fault {
             Self::new(path, format!("unknown value {name:?}"), suggest(name, known))
         } else if found.starts_with("missing field") {
             Self::new(path, format!("the key {name} is missing"), format!("add {name} = … here"))
+        } else if expected.is_empty() && found.starts_with("wanted exactly 1 element")
+            || found.ends_with("unit variant")
+        {
+            Self::new(path, "this is not a word", "write one of the allowed words, in quotes")
         } else {
             let wanted = match expected {
                 "a sequence" => "a list in square brackets",

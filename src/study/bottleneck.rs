@@ -30,8 +30,11 @@ pub(super) fn find(model: &Model, summary: &Summary) -> Option<Bottleneck> {
     };
     let scored = model.limits.all.iter().rev().filter(is_felt).map(|limit| {
         let utilization = summary.limits[&limit.name].utilization.value.unwrap_or(0.0);
+        // The threads of a sharer that is down count as free. A long queue then shows that the others are busy.
+        let waiting = summary.limits[&limit.name].queue_mean.value.unwrap_or(0.0);
+        let by_queue = if matches!(limit.kind, LimitKind::ScheduleQueue(_)) { waiting / (waiting + 1.0) } else { 0.0 };
         (
-            utilization + BONUS_FOR_DEPTH * depth(model, limit.kind),
+            utilization.max(by_queue) + BONUS_FOR_DEPTH * depth(model, limit.kind),
             Bottleneck { limit: limit.name.clone(), utilization },
         )
     });

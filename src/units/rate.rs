@@ -20,6 +20,9 @@ impl FromStr for Rate {
         let fix = r#"write a number above zero per s, min, h or d, such as "120/s" or "7200/min""#;
         let bad = |cause: &str| BadValue::new(format!("the rate {text:?} {cause}"), fix);
         let (count, rest) = split_number(text.trim()).ok_or_else(|| bad("is not a finite number above zero"))?;
+        if rest.is_empty() && count == 0.0 {
+            return Err(bad("is zero, so nothing would arrive"));
+        }
         if rest.is_empty() {
             return Err(BadValue::new(format!("the rate {count} has no unit"), format!(r#"add one: "{count}/s""#)));
         }

@@ -47,7 +47,8 @@ fn tomcat(writer: &mut Writer, path: &str, server: &Server, threads: u32) -> Vec
         format!("server.tomcat.max-connections={connections}"),
     ];
     let backlog = writer.backlog(path, server).map(|size| format!("server.tomcat.accept-count={size}"));
-    lines.into_iter().chain(backlog).collect()
+    let caution = "# The scenario sets no max_connections, so the line above removes Tomcat's limit of 8192. Leave it out to keep that.";
+    lines.into_iter().chain(server.max_connections.is_none().then(|| caution.into())).chain(backlog).collect()
 }
 
 fn jetty(writer: &mut Writer, path: &str, server: &Server, threads: u32) -> Vec<String> {
@@ -101,6 +102,12 @@ fn pool_lines(writer: &mut Writer, server: &Server) -> Vec<String> {
     if let Some(pool) = usual {
         let library = pool.library().filter(|_| pool.spec.defined_at.is_none()).unwrap_or(&HIKARI);
         lines.push(format!("# The pool {}, if it stands for the data source.", one_line(pool.name)));
+        if pool.timeout().is_none() {
+            lines.push(
+                "# It has no timeout in the scenario, so these wait for ever. Leave that line out to keep your own."
+                    .into(),
+            );
+        }
         let keys = pool.keys(library, writer);
         lines.extend(keys.iter().map(|(key, value)| format!("spring.datasource.{}.{key}={value}", library.group)));
     }

@@ -41,7 +41,7 @@ pub(super) fn write(writer: &mut Writer, path: &str, server: &Server) {
     writer.file(
             "server.xml",
             vec![
-                "<!-- Add the Executor to your Service, above your Connector. Add the limits and executor to that Connector. -->".into(),
+                "<!-- Add the Executor to your Service, above your Connector. Add the limits and executor to that Connector, and keep its port. -->".into(),
                 r#"<Service name="Catalina">"#.into(),
                 format!(r#"  <Executor name="sized" maxThreads="{threads}" minSpareThreads="{threads}" maxQueueSize="{queue}"/>"#),
                 format!(r#"  <Connector port="8080" executor="sized" maxConnections="{connections}"{accept_count}/>"#),

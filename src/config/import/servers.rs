@@ -133,22 +133,22 @@ fn by_folder<'a>(mut files: Vec<(&'a File, Content<'a>)>) -> Result<Vec<Server<'
     folders.dedup();
     // Spring Boot also looks in a subfolder, whose files are the same server's.
     let all = folders.clone();
-    let springs: Vec<&Path> =
+    let springs: indexmap::IndexSet<&Path> =
         files.iter().filter(|(_, it)| matches!(it, Content::Spring)).map(|it| it.0.folder()).collect();
     let is_inner = |folder: &Path, home: &Path| {
         let is_searched = |home| spring::imports::is_searched(home, folder);
         let is_below_config = home.ends_with("config") && folder.parent() == Some(home);
         folder != home
             && (is_searched(home) && folder.ends_with("config")
-                || springs.contains(&folder) && (is_searched(home) || is_below_config))
+                || (is_searched(home) || is_below_config) && springs.contains(&folder))
     };
     // An application that runs in its project's folder looks there too.
     let is_outer = |folder: &Path, home: &Path| {
-        springs.contains(&home)
-            && spring::imports::project_of(home).is_some_and(|it| spring::imports::is_searched(it, folder))
+        spring::imports::project_of(home).is_some_and(|it| spring::imports::is_searched(it, folder))
+            && springs.contains(&home)
     };
     folders.retain(|folder| {
-        !all.iter().any(|home| is_inner(folder, home) || springs.contains(folder) && is_outer(folder, home))
+        !all.iter().any(|home| is_inner(folder, home) || is_outer(folder, home) && springs.contains(folder))
     });
     if folders.len() < 2 {
         let server = Server { name: None, host: None, application: None, files };

@@ -100,7 +100,7 @@ impl Overview<'_> {
             self.account.clone(),
             format!("{}, taken as {}% of all", counted(self.traces, "trace"), significant(100.0 * self.sampled, 3)),
             format!("From {} to {} in UTC", self.from, self.to),
-            format!("{mean} requests a second on average, and {peak} at the peak; cv {:.2}", self.cv),
+            format!("{mean}/s on average, and {peak}/s at the peak; cv {:.2}", self.cv),
         ];
         let rows = self.requests.iter().map(|(name, kind)| {
             let counts = [kind.figures.count.to_string(), significant(kind.traffic_per_s, 3).to_string()];

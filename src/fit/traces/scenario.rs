@@ -4,6 +4,7 @@ use super::{Fit, services::Service};
 use crate::{
     fit::{Base, base::TRAFFIC, measurements, traffic},
     logs::wall_clock,
+    measure::AMPLE,
     scenario::document::{Document, Literal, TablePath},
     sort::map_of,
     text::significant,
@@ -40,7 +41,7 @@ impl Fit {
     }
 
     fn ample(&self, held: f64) -> i64 {
-        significant(4.0 * self.load.busy_at_peak(held), 2).clamp(200.0, 1e6) as i64
+        significant(4.0 * self.load.busy_at_peak(held), 2).clamp(AMPLE.into(), 1e6) as i64
     }
 
     fn write_server(

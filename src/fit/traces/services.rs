@@ -95,6 +95,7 @@ impl Service {
         let rank =
             |(kind, (_, limit)): &(&String, &(String, Limit))| (!CACHES.contains(&kind.as_str()), limit.held as u64);
         let main = self.pools.iter().max_by_key(rank).map(|(kind, _)| kind.clone());
+        let imported = format!("{}_{POOL}", self.server);
         for (kind, (name, limit)) in &mut self.pools {
             let own = server.map(|server| &server.pools);
             let wanted = match own.filter(|own| own.len() == 1).and_then(|own| own.keys().next()) {
@@ -102,6 +103,8 @@ impl Service {
                     format!("{POOL}_{}", kind.replace(|c: char| !c.is_alphanumeric(), "_"))
                 }
                 Some(only) if !spec.pools.contains_key(POOL) => only.clone(),
+                // `import` gives this name to a pool that only one application has.
+                _ if spec.pools.contains_key(&imported) => imported.clone(),
                 _ => POOL.into(),
             };
             *name = free_name(&wanted, |name| spec.servers.contains_key(name) || servers.iter().any(|it| it == name));

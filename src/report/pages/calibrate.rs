@@ -79,9 +79,12 @@ fn headline(calibration: &Calibration, is_poor: bool, is_open: bool) -> String {
     }
     let capacity = Unit::PerSecond.figure(calibration.capacity_per_s);
     let cause = calibration.bottleneck.as_ref().map(|name| format!(", where {name} runs out")).unwrap_or_default();
-    let open = if is_open { " Something is left open: see the warning unidentified." } else { "" };
+    let open = if is_open { " This is uncertain: see the warning unidentified." } else { "" };
+    let is_unforeseen = calibration.holdout.iter().flat_map(|it| &it.figures).any(|prediction| prediction.differs);
+    let holdout =
+        if is_unforeseen { " The lower loads did not predict the highest, so the capacity may be off." } else { "" };
     format!(
-        "The model reproduces the {all}. It saturates at about {capacity}{cause}, and SLOs break before that.{open}"
+        "The model reproduces the {all}. It saturates at about {capacity}{cause}, and SLOs break before that.{open}{holdout}"
     )
 }
 

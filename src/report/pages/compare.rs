@@ -146,12 +146,12 @@ fn slo_sentence(results: &[(&str, &Summary)], stressed: &[&str]) -> String {
     let diluted = results.iter().filter(hides_a_miss).map(|(name, _)| name);
     let diluted = match &diluted.collect::<Vec<_>>()[..] {
         [] => String::new(),
-        names => format!(" But under {}, an SLO is missed during an event or a peak.", list(names, 4)),
+        names => format!(" But during a failure, an event or a peak, an SLO is missed under: {}.", list(names, 4)),
     };
     let overall = match meeting.len() {
         _ if results.iter().all(|(_, summary)| summary.slos.is_empty()) => String::new(),
         0 => " No variant clearly meets every SLO.".into(),
-        all if all == results.len() => " Each variant meets every SLO.".into(),
+        all if all == results.len() => " Over the whole run, each variant meets every SLO.".into(),
         _ => format!(" Every SLO is met only under {}.", list(&meeting, 4)),
     };
     overall + &diluted

@@ -76,6 +76,8 @@ pub(super) fn gains_and_losses(page: &mut Page, plain: Pair, situations: &[Situa
     }
     let most = |side: usize| {
         let found = rows.iter().filter_map(|(when, _, found)| Some((when, found[side].as_ref()?)));
+        // A side that is faster only because it fails more has gained nothing.
+        let found = found.filter(|(_, contrast)| !contrast.is_flattered);
         top(found, |(_, contrast)| contrast.weight()).map(|(when, contrast)| format!("{when}: {}", finding(contrast)))
     };
     match (most(0), most(1)) {

@@ -94,7 +94,13 @@ fn headline(sizing: &Sizing) -> String {
         });
         let cause = match stressed.map(|cell| (cell.note, &cell.cause)) {
             Some((Some(note), Some(cause))) => format!("The cause is {cause} ({note})."),
-            Some((_, Some(cause))) => format!("The cause is {cause}."),
+            Some((_, Some(cause))) => {
+                let fullest = stressed.and_then(|cell| cell.bottleneck.as_ref()).filter(|limit| *limit != cause);
+                format!(
+                    "The cause is {cause}.{}",
+                    fullest.map(|it| format!(" The busiest limit is {it}.")).unwrap_or_default()
+                )
+            }
             _ => bottleneck(sizing.bottleneck.as_ref(), "The bottleneck"),
         };
         return format!("No settings within the ranges meet every SLO.{} {cause}", nearest.unwrap_or_default());
@@ -141,6 +147,9 @@ fn reason_to_change(sizing: &Sizing) -> String {
     let worst = sizing.previous_results.values().filter_map(Summary::verdict).chain(required).max();
     match (worst, sizing.previous_cost) {
         _ if sizing.settings == sizing.previous => " Nothing needs to change.".into(),
+        (Some(Verdict::Missed), _) if sizing.previous_results.values().all(|it| it.verdict() == Some(Verdict::Met)) => {
+            " The old settings miss an SLO under the failures or the extra load that were asked for.".into()
+        }
         (Some(Verdict::Missed), _) => " The old settings miss an SLO.".into(),
         (Some(Verdict::Unclear), _) => " The old settings do not clearly meet the SLOs.".into(),
         (Some(Verdict::Met), Some(old)) if old > sizing.cost => {

@@ -62,10 +62,10 @@ pub(super) fn binding(it: &Binding, has_variants: bool) -> String {
 
 fn figure_and_target(slo: &str, metric: Metric, measured: Estimate, target: f64) -> String {
     let unit = Unit::from(metric);
-    format!("{slo} {}: {} against {}", metric.label(), unit.beside(measured, target).value, unit.exactly(target))
+    format!("“{slo}” {}: {} against {}", metric.label(), unit.beside(measured, target).value, unit.exactly(target))
 }
 
-/// "checkout p99: 2,140 ms against 1,800 ms".
+/// "“checkout” p99: 2,140 ms against 1,800 ms".
 pub(super) fn in_short(binding: &Binding) -> String {
     figure_and_target(&binding.slo, binding.metric, binding.measured, binding.target)
 }
@@ -84,10 +84,11 @@ pub(super) fn in_brief<'a>(slos: impl IntoIterator<Item = (&'a String, &'a SloRe
             .iter()
             .map(|it| format!("{} ≤ {}", it.metric.label(), Unit::from(it.metric).exactly(it.target)));
         let window = slo.window_s.map(|length| format!(", in every window of {}", span(length))).unwrap_or_default();
-        format!("{name} ({}{window})", targets.collect::<Vec<_>>().join(", "))
+        format!("“{name}” ({}{window})", targets.collect::<Vec<_>>().join(", "))
     });
     let told: Vec<String> = told.collect();
-    (!told.is_empty()).then(|| format!("The SLOs are {}.", list(&told, 8)))
+    let subject = if told.len() == 1 { "The SLO is" } else { "The SLOs are" };
+    (!told.is_empty()).then(|| format!("{subject} {}.", list(&told, 8)))
 }
 
 /// The target that is most to blame for `verdict`, or else nearest to changing it, with its SLO's name.

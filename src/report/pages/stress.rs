@@ -100,6 +100,9 @@ fn headline(cells: &[study::Cell]) -> String {
     if met == all {
         let top = cells.iter().map(|cell| cell.load).fold(0.0, f64::max);
         let up_to = if top != 1.0 { format!(", up to {top} times its load") } else { String::new() };
+        if cells.iter().all(|cell| cell.stress == Stress::NONE) {
+            return format!("The system meets every SLO{up_to}, but no failure was tried. See stress.skip.");
+        }
         return format!("The system meets every SLO under every stress that was tried{up_to}.");
     }
     let mut text = format!("The system meets its SLOs in {met} of {}.", counted(all, "case"));
@@ -187,7 +190,7 @@ fn reasons(page: &mut Page, cells: &[study::Cell]) {
     let rows = shown.into_iter().map(|cell| {
         let cause = match (&cell.cause, &cell.bottleneck) {
             (Some(cause), Some(fullest)) if cause != fullest && cell.stress.starts_with("slow:") => {
-                format!("{cause}, with {fullest} the fullest")
+                format!("{cause}; the busiest limit is {fullest}")
             }
             (cause, _) => cause.clone().unwrap_or_default(),
         };

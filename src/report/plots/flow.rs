@@ -48,10 +48,15 @@ pub(in crate::report) fn diagram(run: &Run, circumstance: &str) -> Option<Plot> 
     let sources = leading(summary.traffic.iter(), MAX_SOURCES, |(_, stats)| stats.offered as f64);
     let all = boxes.len();
     boxes.retain(|(node, _)| !matches!(node, Node::Traffic(name) if sources.iter().all(|(own, _)| *own != name)));
-    let is_needed = |(node, drawn): &(&Node, Drawn)| {
-        matches!(node, Node::Traffic(_) | Node::Balancer(_)) || drawn.shape.mark.is_some()
+    let own = |(node, drawn): &(&Node, Drawn)| {
+        drawn.peak() + 2.0 * f64::from(matches!(node, Node::Traffic(_)) || drawn.shape.mark.is_some())
     };
-    let shown = leading(boxes, MAX_BOXES, |it| it.1.peak() + 2.0 * f64::from(is_needed(it)));
+    let mut ranks: IndexMap<&Node, f64> = boxes.iter().map(|it| (it.0, own(it))).collect();
+    // A balancer is shown if a server behind it is.
+    for (from, to) in layout.links.iter().filter(|(from, _)| matches!(from, Node::Balancer(_))) {
+        ranks[from] = ranks[from].max(ranks[to] + f64::EPSILON * 4.0);
+    }
+    let shown = leading(boxes, MAX_BOXES, |(node, _)| ranks[node]);
     let mut shown: IndexMap<&Node, FlowBox> = shown.into_iter().map(|(node, drawn)| (node, drawn.shape)).collect();
 
     let mut arrows = Vec::new();
@@ -103,7 +108,11 @@ impl Drawer<'_> {
         let limits = [limits, inner].concat();
         let sum = |figure: fn(&LimitStats) -> u64| self.stats(&limits).into_iter().map(figure).sum::<u64>();
         let lost = [(sum(|it| it.rejected), "rejected"), (sum(|it| it.timed_out), "timed out")];
-        facts.extend(lost.into_iter().filter(|(sum, _)| *sum > 0).map(|(sum, what)| format!("{} {what}", count(sum))));
+        let runs = Some(self.0.summary.replications).filter(|&runs| runs > 1);
+        let runs = runs.map(|runs| format!(" in {} runs", count(runs.into()))).unwrap_or_default();
+        facts.extend(
+            lost.into_iter().filter(|(sum, _)| *sum > 0).map(|(sum, what)| format!("{} {what}{runs}", count(sum))),
+        );
         Drawn { shape: FlowBox { title, facts, utilization, ..FlowBox::default() }, limits }
     }
 

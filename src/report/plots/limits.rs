@@ -65,7 +65,21 @@ pub(super) fn plots(run: &Run) -> [Plot; 2] {
         let drawn: Vec<_> = drawn.filter(|(_, means)| means.iter().any(|&mean| mean > 0.0)).collect();
         let (all, peak) = (drawn.len(), |means: &[f64]| means.iter().copied().fold(0.0, f64::max));
         let score = |(line, means): &(&Line, Vec<f64>)| peak(means) / if by_share { line.size.max } else { 1.0 };
-        let drawn = leading(drawn, MAX_LINES, score);
+        let mut drawn = leading(drawn, MAX_LINES, score);
+        let times = || run.series.steps.iter().map(middle);
+        let some =
+            if all > MAX_LINES { format!(", at the {MAX_LINES} fullest of {all} limits") } else { String::new() };
+        // Among many lines and limits of different heights, one line would seem to touch another's limit.
+        let as_shares =
+            by_share && drawn.len() > 2 && drawn.iter().any(|(line, _)| line.size.max != drawn[0].0.size.max);
+        if as_shares {
+            drawn.iter_mut().for_each(|(line, means)| means.iter_mut().for_each(|mean| *mean *= 100.0 / line.size.max));
+            let series = drawn.iter().map(|(line, means)| {
+                Series::plain(&format!("{}, of {}", line.label, line.size.max), times().zip(means.iter().copied()))
+            });
+            let axis = Axis::new("Threads, slots or cores in use (% of the limit)", Scale::Linear);
+            return (some, over_time(&run.series, axis, series.collect(), vec![Rule::new("limit", 100.0)]));
+        }
         let rules = drawn.iter().enumerate().filter_map(|(index, (line, _))| {
             let limit = limit(line.size)?;
             let name =
@@ -81,10 +95,7 @@ pub(super) fn plots(run: &Run) -> [Plot; 2] {
         let rules: Vec<Rule> = rules.collect();
         let highest = drawn.iter().map(|(_, means)| peak(means)).fold(0.0, f64::max);
         let scale = if rules.iter().any(|rule| rule.at > FAR_ABOVE * highest) { Scale::Auto } else { Scale::Linear };
-        let times = || run.series.steps.iter().map(middle);
         let series = drawn.iter().map(|(line, means)| Series::plain(&line.label, times().zip(means.iter().copied())));
-        let some =
-            if all > MAX_LINES { format!(", at the {MAX_LINES} fullest of {all} limits") } else { String::new() };
         (some, over_time(&run.series, Axis::new(label, scale), series.collect(), rules))
     };
     let (some_busy, busy) =

@@ -102,7 +102,7 @@ pub(crate) struct Autoscale {
     pub startup: Span,
     /// The time between two decisions. Default "15s".
     pub every: Option<Span>,
-    /// It scales down only to the highest wish of this time. Default "5m".
+    /// It scales down only to the highest count that it wanted within this time. Default "5m".
     pub stabilize: Option<Span>,
 }
 

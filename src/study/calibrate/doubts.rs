@@ -93,7 +93,11 @@ pub(super) fn how_much(capacity: Estimate, has_resources: bool, has_busy: bool) 
              about as well. {} at about {} a second.",
             if is_known(capacity) { "closely " } else { "" },
             significant(low, 3),
-            if has_busy { "Measure" } else { "Add the cores and pool slots in use as busy, or measure" },
+            if has_busy {
+                "Measure"
+            } else {
+                "Write the mean cores and pool slots in use into a measurement, such as busy = { db = 1.1 }. Or measure"
+            },
             significant(0.9 * low.max(value.min(2.0 * low)), 2)
         )
     } else {

@@ -77,8 +77,14 @@ impl Ranges {
             let with = |value: Value| scenario.varied([&(path.clone(), value)]);
             with(range.to.clone())?.reject_unknown_keys()?;
             // Only the key knows whether `from = 0, to = 1` is for a count.
-            if range.to.is_integer() && with(high.into())?.spec().is_err() && with(range.to)?.spec().is_ok() {
+            if range.to.is_integer() && with(high.into())?.spec().is_err() && with(range.to.clone())?.spec().is_ok() {
                 kind = Kind::WholeNumber;
+            }
+            for (key, end) in [("from", range.from), ("to", range.to)] {
+                // A fault elsewhere has a message of its own.
+                if let Some(fault) = with(end)?.spec().err().filter(|fault| fault.path == path) {
+                    return Err(explain(Fault::new(format!("{at}.{key}"), fault.cause, fault.fix)));
+                }
             }
             let step = ((high - low) / 100.0).max(if kind == Kind::WholeNumber { 1.0 } else { 0.0 });
             let written = scenario.get_path(&path).and_then(read).map_or(low.midpoint(high), |(number, _)| number);

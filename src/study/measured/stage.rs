@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     engine::RequestRow,
-    error::Result,
+    error::{Error, Result},
     measure::{Estimate, Histogram, Metric, Outcome, Summary},
     model::{LimitId, Measurement, Model, Resource},
     scenario::{Key, Scenario, spec::SeenBy},
@@ -139,7 +139,11 @@ impl Stage {
                 Ok(self.figures.iter().map(|(figure, _)| figure.scaled(self.read(figure, &model, &seen))).collect())
             })
             .collect();
-        rows.into_iter().collect::<Result<_>>().map(Samples)
+        let named = |error: Error| match &self.measurement.name[..] {
+            "" => error,
+            name => error.within(&format!("with the load of measurements.{name}")),
+        };
+        rows.into_iter().collect::<Result<_>>().map(Samples).map_err(named)
     }
 
     fn read(&self, figure: &Figure, model: &Model, seen: &Observation) -> f64 {

@@ -46,7 +46,7 @@ pub(super) fn hold(scenario: &mut Scenario, measurement: &Measurement, think: Op
                 let rate = share
                     * if load.is_closed() { amount / users * expected / model.plan.duration.seconds() } else { amount };
                 per_second += rate;
-                table.remove("think");
+                table.retain(|key, _| !["think", "keep_alive"].contains(&key));
                 table.insert("rate".into(), format!("{rate}/s").into());
             }
         }
