@@ -90,6 +90,11 @@ fn every_bad_value_and_every_limit_gets_a_message() {
         ("requests.page={steps=[{pool='db'}]}", 2, "no pool named"),
         ("requests.page={steps=[{call='B'}]}", 2, "no bean named"),
         ("requests.page={url='/'}", 2, "does no work"),
+        ("traffic.users.rate=0", 2, "is zero"),
+        ("servers.web.queue_order={}", 2, "one of the allowed words"),
+        ("calibrate.vary.servers.web.max_threads={from=0,to=4}", 2, "max_threads.from: 0 is less than 1"),
+        ("calibrate.vary.servers.web.max_threads={from=1,to=2000000}", 2, "max_threads.to"),
+        ("size.previous.servers.web.max_threads=-1", 2, "max_threads"),
         ("sweep.run.seed={from=0,to=1000000}", 2, "limit of a million"),
         ("servers.web.default_queue=unlimited traffic.users.rate=80000000/s", 3, "the queue at web-1 is growing"),
     ] {
@@ -194,6 +199,34 @@ proptest! {
         match result {
             Ok(threadsim::Summary { total: t, .. }) => prop_assert_eq!(t.offered, t.ok + t.rejected + t.failed + t.timed_out + t.unfinished),
             Err(error) => prop_assert!(error.to_string().contains("help:"), "{error}"),
+        }
+    }
+}
+
+#[test]
+fn each_key_of_version_0_2_refuses_nonsense_on_its_own_line_and_survives_any_odd_value() {
+    let whole = std::fs::read_to_string(project("tests/fixtures/version-0.2/every-key.toml")).unwrap();
+    // Measurements are simulated for minutes, so they are there only while their own keys are tried.
+    let measured = whole.find("[measurements").unwrap()..whole.find("[calibrate]").unwrap();
+    let outcome = |range: &std::ops::Range<usize>, value: &str| {
+        let mut text = [&whole[..range.start], value, &whole[range.end..]].concat();
+        if !measured.contains(&range.start) {
+            text = text.replace(&whole[measured.clone()], &"\n".repeat(whole[measured.clone()].lines().count()));
+        }
+        Scenario::parse(&text).and_then(|scenario| threadsim::run(&scenario)).map_err(|error| error.to_string())
+    };
+    for (nth, range) in values_in(&whole).iter().enumerate() {
+        let line = whole[..range.start].lines().count();
+        for nonsense in ["nan", "[[]]"] {
+            let error = outcome(range, nonsense).err().unwrap_or_default();
+            let is_override = whole.lines().nth(line - 1).unwrap().starts_with("set =");
+            assert!(is_override || error.contains(&format!(":{line}:")) && error.contains("help: "), "{line}: {error}");
+        }
+        for odd in ODD_VALUES.iter().skip(nth % 6).step_by(6).filter(|_| !measured.contains(&range.start)) {
+            match outcome(range, odd) {
+                Ok(summary) => assert!(summary.total.ok <= summary.total.offered),
+                Err(error) => assert!(error.contains("help: "), "{odd} in line {line}: {error}"),
+            }
         }
     }
 }

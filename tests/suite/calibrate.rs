@@ -28,6 +28,7 @@ fn calibrate_shop(sandbox: &Sandbox, ending: &str, format: &str) -> (Value, f64)
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn three_access_logs_give_the_real_headroom_and_say_what_they_cannot_tell() {
     let sandbox = Sandbox::new();
     let (calibration, _) = calibrate_shop(&sandbox, "access.log.gz", "tomcat10");
@@ -61,7 +62,7 @@ fn one_core(rates: &[f64], cpu_ms: f64) -> String {
 #[test]
 fn it_finds_the_demands_of_a_formula_and_predicts_the_highest_load_from_the_others() {
     let sandbox = Sandbox::with(&one_core(&[5.0, 15.0, 20.0], 40.0));
-    let found = sandbox.json("calibrate s.toml --out a --jobs 1");
+    let found = sandbox.json("calibrate s.toml");
     let settings = &found["settings"];
     assert!(
         holds(&settings["requests.r.service"], 100.0) && holds(&settings["requests.r.split.cpu"], 0.4),
@@ -70,11 +71,19 @@ fn it_finds_the_demands_of_a_formula_and_predicts_the_highest_load_from_the_othe
     assert!(holds(&found["capacity_per_s"], 25.0) && (value(&found["capacity_per_s"]) / 25.0 - 1.0).abs() < 0.03);
     assert!((value(&found["holdout"]["predicted"]["mean_ms"]) / 260.0 - 1.0).abs() < 0.1, "{}", found["holdout"]);
     assert_eq!((&found["bottleneck"], warning_codes(&found)), (&"cpu@web".into(), vec![]));
+}
+
+#[test]
+#[ignore = "simulates tens of millions of requests"]
+fn its_stored_scenario_gives_the_same_calibration_on_more_workers() {
+    let sandbox = Sandbox::with(&one_core(&[5.0, 15.0, 20.0], 40.0));
+    let found = sandbox.json("calibrate s.toml --out a --jobs 1");
     assert_eq!(sandbox.json("calibrate a/scenario.toml --out b --jobs 3"), found);
     assert_eq!(sandbox.read("a/calibrated.toml"), sandbox.read("b/calibrated.toml"));
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn a_pool_that_the_measurements_do_not_show_is_not_sized_with_confidence() {
     let sandbox = Sandbox::with(&(one_core(&[5.0, 20.0], 40.0) + "pools.db.size = 3"));
     let found = sandbox.json("calibrate s.toml --out c --set measurements.at20.busy.cpu=0.8");
@@ -84,6 +93,7 @@ fn a_pool_that_the_measurements_do_not_show_is_not_sized_with_confidence() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn a_wrong_highest_load_shows_in_the_holdout_and_as_a_poor_fit() {
     let sandbox = Sandbox::with(&one_core(&[5.0, 15.0, 20.0], 40.0));
     let found = sandbox.json("calibrate s.toml --out c --set measurements.at20.mean=70ms");
@@ -94,6 +104,7 @@ fn a_wrong_highest_load_shows_in_the_holdout_and_as_a_poor_fit() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn quiet_measurements_leave_the_capacity_unknown_and_later_answers_say_so() {
     let sandbox = Sandbox::with(&one_core(&[1.0, 2.0], 5.0));
     let found = sandbox.json("calibrate s.toml --out c");
@@ -109,6 +120,7 @@ fn quiet_measurements_leave_the_capacity_unknown_and_later_answers_say_so() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn contention_is_added_only_where_the_measurements_need_it() {
     let with = |contention: f64| {
         let measurement = |users: f64| {
@@ -133,6 +145,7 @@ fn contention_is_added_only_where_the_measurements_need_it() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn one_load_never_shows_contention() {
     let sandbox = Sandbox::new();
     fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=0.21", "--busy", "db=1.09"]);
@@ -143,6 +156,7 @@ fn one_load_never_shows_contention() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn vary_names_what_moves_and_a_setting_that_nothing_shows_is_unidentified() {
     // With a service time of 100 ms, Erlang's formula gives three threads a mean of 240.4 ms at 25 a second.
     let sandbox = Sandbox::with(

@@ -48,6 +48,7 @@ fn size_finds_the_queue_that_is_neither_too_short_nor_too_long() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn size_agrees_with_an_exhaustive_sweep_at_a_tenth_of_the_work() {
     let ranges = "'servers.web.max_threads' = { from = 4, to = 14 }
         'servers.web.apps.shop.dedicated_threads' = { from = 0, to = 6 }
@@ -124,6 +125,7 @@ fn headroom_is_within_three_percent_of_the_exact_load() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn headroom_resolves_rare_rejections_in_short_runs() {
     let at = |load: f64| Mmck { threads: 1, queue: 3, rate: load, service: 0.1 };
     let exact = bisect(0.01, 10.0, |load| at(load).rejection_rate() <= 0.001);

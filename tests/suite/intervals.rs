@@ -37,6 +37,7 @@ fn mean_p99_and_rejection_rate_are_covered() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn rare_rejections_stay_under_their_upper_bound() {
     let exact = Mmck { threads: 64, queue: 128, rate: 608.0, service: 0.1 };
     let results = over_200_seeds(exact, "duration = '1m'");

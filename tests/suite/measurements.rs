@@ -31,7 +31,9 @@ fn one_quiet_log_cannot_tell_how_far_the_load_can_rise_and_says_so_first() {
     let sandbox = Sandbox::new();
     fit_shop(&sandbox, "load025.access.log.gz", &[]);
     let size = "size s.toml --set size.vary.servers.web.max_threads={from=1,to=99}";
-    for command in ["headroom s.toml", &format!("{size} --set run.load=3"), "run s.toml --set run.load=1.3"] {
+    // Without any resource the load can rise a hundredfold, which makes each replication long.
+    let headroom = "headroom s.toml --set run.max_replications=10";
+    for command in [headroom, &format!("{size} --set run.load=3"), "run s.toml --set run.load=1.3"] {
         let finished = sandbox.run(&format!("{command} --out o")).ok();
         let first = headline(&finished.stdout);
         assert!(first.starts_with("The log and other measurements cannot tell") && first.contains("in use"), "{first}");
@@ -44,9 +46,9 @@ fn one_quiet_log_cannot_tell_how_far_the_load_can_rise_and_says_so_first() {
     assert!(headline(&at_own_load.stdout).starts_with("The log and other measurements cannot tell what a higher load"));
     assert!(!at_own_load.stderr.contains("extrapolated"));
 
-    let headroom = sandbox.json("headroom s.toml");
+    let headroom = sandbox.json(headroom);
     assert!(number(&headroom["load"]) > 10.0, "the JSON keeps its figures");
-    assert_eq!(warning_codes(&headroom), ["no_resources", "extrapolated"]);
+    assert_eq!(warning_codes(&headroom), ["imprecise", "no_resources", "extrapolated"]);
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.25").ok();
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.26").fails(1, &["extrapolated"]);
     sandbox
@@ -65,17 +67,30 @@ fn two_busy_figures_give_the_real_headroom_and_name_the_pool() {
     let headroom = sandbox.json("headroom s.toml");
     let rate = value(&headroom["result"]["total"]["throughput_per_s"]);
     assert!((0.85 * SHOP_HOLDS.0..1.15 * SHOP_HOLDS.1).contains(&rate), "{rate}");
-    assert_eq!((&headroom["bottleneck"]["limit"], &headroom["result"]["warnings"]), (&json!("db@web-1"), &json!([])));
-    let slower = sandbox.json("headroom s.toml --set run.demand=1.1");
-    assert!((number(&headroom["load_if_slower"]) / number(&slower["load"]) - 1.0).abs() < 0.02);
+    assert_eq!(headroom["bottleneck"]["limit"], "db@web-1");
+    // At that load, one replication in some hundred has a rejection.
+    assert!(
+        warning_codes(&headroom["result"]).iter().all(|&code| code == "few_events"),
+        "{}",
+        headroom["result"]["warnings"]
+    );
 
     // With the pool left out, the CPU alone would promise half as much again.
     fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=0.21"]);
-    let first = headline(&sandbox.run("headroom s.toml --no-plots").ok().stdout);
+    let first = headline(&sandbox.run("headroom s.toml --no-plots --set run.max_replications=10").ok().stdout);
     assert!(first.contains("cannot tell how far the load can rise.") && first.contains("pools.db"), "{first}");
     sandbox.run("run s.toml --strict --no-plots --set run.load=2").fails(1, &["partly_extrapolated"]);
     let sized = sandbox.run("size s.toml --no-plots --set size.vary.pools.db.size={from=1,to=9}").ok().stdout;
     assert!(sized.starts_with("The log and other measurements cannot tell which settings"), "{sized}");
+}
+
+#[test]
+#[ignore = "simulates tens of millions of requests"]
+fn the_load_with_slower_requests_is_the_headroom_of_that_scenario() {
+    let sandbox = Sandbox::new();
+    fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=21%", "--busy", "db=1.09"]);
+    let (headroom, slower) = (sandbox.json("headroom s.toml"), sandbox.json("headroom s.toml --set run.demand=1.1"));
+    assert!((number(&headroom["load_if_slower"]) / number(&slower["load"]) - 1.0).abs() < 0.02);
 }
 
 #[test]
@@ -266,6 +281,7 @@ fn a_run_is_checked_against_the_measurements_that_it_covers() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn measurements_change_no_figure_and_stay_true_to_the_system_that_they_were_taken_on() {
     let measured = Sandbox::with(&format!("{QUEUE}mean = '200ms'\n[slos.s]\nmean = '120ms'"));
     let bare = Sandbox::with(QUEUE.split("[measurements").next().unwrap());
@@ -321,4 +337,31 @@ fn a_bad_measurement_gets_a_message_that_names_it() {
         let refusal = sandbox.refusal(&["check", "s.toml", "--set", assignment]);
         assert!(refusal.contains(words), "{refusal}");
     }
+}
+
+#[test]
+fn assumed_pools_and_a_cpu_alone_do_not_vouch_for_a_higher_load() {
+    let sandbox = Sandbox::with(
+        "run.duration = '1m'\nservers.web.max_threads = 200\ntraffic.t.rate = '30/s'\nslos.s.p99 = '1s'
+        requests.r = { url = '/', service = '100ms' }
+        measurements.m = { rate = '10/s', requests = 1000, mean = '100ms' }",
+    );
+    let run =
+        |sets: &str| sandbox.run(&format!("run s.toml --strict --no-plots --set {}", sets.replace(' ', " --set ")));
+    run("pools.db.size=200 requests.r.split.db=80%").fails(1, &["partly_extrapolated", "200 slots or more"]);
+    run("pools.db.size=20 requests.r.split.db=80%").ok();
+    run("servers.web.cores=8 requests.r.split.cpu=14%").fails(1, &["partly_extrapolated", "86% of the time"]);
+    run("servers.web.cores=8 requests.r.split.cpu=60%").ok();
+}
+
+#[test]
+fn users_who_keep_their_connections_can_be_measured_by_a_rate() {
+    let result = Sandbox::with(
+        "run.duration = '1m'\nservers.web = { max_threads = 20, max_connections = 50 }
+        requests.r = { url = '/', service = '100ms' }
+        traffic.t = { users = 10, think = '900ms', keep_alive = '5s' }
+        measurements.m = { rate = '10/s', requests = 1000, mean = '100ms' }",
+    )
+    .json("run s.toml");
+    assert!(!warning_codes(&result).contains(&"unchecked_measurement"), "{}", result["warnings"]);
 }

@@ -96,7 +96,7 @@ fn sharing_shows_its_gain_through_a_crash_and_the_places_on_each_side() {
 #[test]
 fn size_gives_old_and_new_values_and_what_one_less_would_do() {
     let text = printed(&Sandbox::with(CLOCKWORK), "size s.toml");
-    let row = "servers.web.max_threads 2 3 at 2, page error rate: 33.3% against 20%";
+    let row = "servers.web.max_threads 2 3 at 2, “page” error rate: 33.3% against 20%";
     assert_has(&text, &["is servers.web.max_threads = 3. The old settings miss an SLO.", row]);
 }
 

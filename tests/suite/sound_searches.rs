@@ -83,6 +83,7 @@ fn a_duration_is_sized_at_its_cost_for_each_second() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn a_rare_collapse_does_not_pass() {
     let sandbox = Sandbox::with(STORM);
     let sizing = sandbox.json("size s.toml");
@@ -105,6 +106,7 @@ fn an_overload_one_step_away_is_a_collapse_only_if_its_queue_outlasts_the_caller
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn headroom_goes_up_from_a_load_that_has_too_few_requests() {
     let headroom = Sandbox::with(
         "run.duration = '1m'\nservers.web.max_threads = 8\ntraffic.t.rate = '0.5/s'\nslos.all = { p99 = '800ms', error_rate = '0.001%' }

@@ -231,3 +231,20 @@ fn an_event_that_cannot_come_in_time_leaves_no_doubt() {
     assert_eq!(sandbox.json("run s.toml --set slos.all.window=1m")["slos"]["all"]["verdict"], "met");
     assert_eq!(cell(&sandbox.json("stress s.toml"), "none")["verdict"], "met");
 }
+
+#[test]
+fn a_queue_that_has_lost_a_sharer_is_the_cause_although_half_of_its_threads_count_as_free() {
+    // Each host gets 13 calls a second, of 100 ms. Its two sharers serve 20, and one serves 10.
+    let matrix = Sandbox::with(
+        "run = { duration = '1m', replications = 2 }\ndomain.policy = 'local'\nslos.s.p99 = '1s'
+        stress.skip = ['slow:*', 'pause:*', 'rollout:*', 'flood:*']
+        servers.a = { count = 2, daemon = 'A', ejb_apps.x = { beans = ['X'], threads = 1, queue = 999, alias = true } }
+        servers.b = { count = 2, daemon = 'B', ejb_apps.y = { beans = ['Y'], threads = 1, queue = 999, alias = true } }
+        requests.x.steps = [{ call = 'X', service = { dist = 'exponential', mean = '100ms' } }]
+        requests.y.steps = [{ call = 'Y', service = { dist = 'exponential', mean = '100ms' } }]
+        traffic.t = { rate = '26/s', mix = { x = 1, y = 1 } }",
+    )
+    .json("stress s.toml");
+    let cell = matrix["cells"].as_array().unwrap().iter().find(|cell| cell["stress"] == "crash:a").unwrap();
+    assert_eq!((&cell["verdict"], &cell["cause"]), (&"missed".into(), &"A/x".into()));
+}

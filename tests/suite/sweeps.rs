@@ -129,6 +129,21 @@ fn format_1_scenarios_summaries_and_shards_still_open_whole() {
     assert!(serde_json::from_value::<threadsim::Summary>(newer).unwrap_err().to_string().contains("newer"));
 }
 
+/// The same for the keys and fields that version 0.2 added.
+#[test]
+fn the_scenario_and_summary_of_version_0_2_still_open_whole() {
+    let stored = |name: &str| project("tests/fixtures/version-0.2").join(name).to_str().unwrap().to_owned();
+    let json: serde_json::Value =
+        serde_json::from_str(&std::fs::read_to_string(stored("summary.json")).unwrap()).unwrap();
+    let summary: threadsim::Summary = serde_json::from_value(json.clone()).unwrap();
+    assert_contains(&serde_json::to_value(summary).unwrap(), &json);
+
+    let fresh = Sandbox::new().run_args(&["run", &stored("every-key.toml"), "--json", "--no-plots"]).ok().json();
+    for table in ["limits", "requests", "traffic", "slos", "servers", "breakers", "limiters", "events"] {
+        assert!(fresh[table].as_object().unwrap().keys().eq(json[table].as_object().unwrap().keys()), "{table}");
+    }
+}
+
 /// Later versions may add fields, but must keep each stored one.
 fn assert_contains(now: &serde_json::Value, stored: &serde_json::Value) {
     match stored {

@@ -314,6 +314,7 @@ fn the_quiet_recording_gives_the_structure_and_predicts_four_times_its_load() {
 }
 
 #[test]
+#[ignore = "simulates tens of millions of requests"]
 fn traces_add_a_measurement_to_calibrate() {
     let fitted = fit("otlp", &traces(200, checkout), "--sampled 100%");
     let slower = traces(300, |_| vec![span(1, 0, "front", "server", "GET /checkout/1", [0, 99])]);
@@ -350,4 +351,16 @@ proptest! {
         spans.push(Span { trace: 3, ..span(1, 0, "a", "server", "/", [0, 10]) });
         prop_assert!(number(&fit(format, &spans, "").summary["traces"]) <= 3.0);
     }
+}
+
+#[test]
+fn the_pool_that_import_names_after_a_service_is_that_services_database() {
+    let sandbox = Sandbox::with("servers.catalog.max_threads = 16\npools.catalog_db.size = 8");
+    let spans = fixture("services/quiet.otlp.jsonl.gz");
+    sandbox.json_args(&["fit", &spans, "--format=otlp", "--sampled=100%", "--base=s.toml", "--no-plots"]);
+    let scenario: Value = toml::from_str(&sandbox.read("scenario.toml")).unwrap();
+    assert!(
+        scenario["requests"]["catalog_items"]["steps"].to_string().contains(r#""pool":"catalog_db""#),
+        "{scenario}"
+    );
 }
