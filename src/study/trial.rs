@@ -49,8 +49,8 @@ const FAR_LATENCY: f64 = 1.4;
 const FAR_ERRORS: f64 = 2.0;
 const MIN_WITNESSES: f64 = 15.0;
 
-/// With the step of the bisection, this keeps `headroom` within 2% of the true load.
-const EDGE: f64 = 0.007;
+/// With the step of the bisection, this keeps `headroom` within about 2% of the true load.
+const EDGE: f64 = 0.01;
 /// In percent of a figure for each percent of load. An error rate of zero would make it infinite.
 const MAX_SLOPE: f64 = 10.0;
 

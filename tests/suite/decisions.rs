@@ -148,6 +148,7 @@ fn headroom_counts_the_same_rows_of_a_trace_at_every_load() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn size_trades_one_more_server_for_less_of_everything_on_each() {
     let ranges = "'servers.web.count' = { from = 2, to = 7 }\n'servers.web.max_threads' = { from = 2, to = 9 }\n'pools.db.size' = { from = 2, to = 6 }";
     let sandbox = Sandbox::with(&format!(

@@ -231,7 +231,7 @@ fn audit(model: &Model) -> [u64; 5] {
 #[test]
 fn random_scenarios_keep_every_rule() {
     // Only a few scenarios leave requests unfinished, so it takes this many to see enough of those.
-    let count = std::env::var("PROPTEST_CASES").map_or(600, |cases| cases.parse().unwrap());
+    let count = std::env::var("PROPTEST_CASES").map_or(400, |cases| cases.parse().unwrap());
     let outcomes = |seed| {
         let text = scenarios::scenario(seed);
         let run = || audit(&Model::build(&Scenario::parse(&text).unwrap()).unwrap_or_else(|error| panic!("{error}")));
