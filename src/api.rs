@@ -21,7 +21,11 @@ fn by_name<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = (&str, &T)> {
 }
 
 fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    match toml::Value::try_from(value) {
+        Ok(toml::Value::String(text)) => text,
+        Ok(other) => other.to_string(),
+        Err(_) => value.to_string(),
+    }
 }
 
 /// Simulates a scenario, with its replications in parallel on the current rayon pool.
@@ -56,7 +60,8 @@ impl Sweep {
         self.points.iter().map(|point| point.variant.as_str())
     }
 
-    /// Each point's value of a swept path, in the order of [`results`](Self::results). `None` for any other path.
+    /// Each point's value of a swept path, as [`Scenario::set`] takes it, in the order of [`results`](Self::results).
+    /// `None` for any other path.
     pub fn values(&self, path: &str) -> Option<Vec<String>> {
         self.points.iter().map(|point| point.settings.get(path).map(as_text)).collect()
     }
@@ -112,9 +117,24 @@ pub fn stress(scenario: &Scenario) -> Result<StressMatrix, Error> {
 pub struct StressMatrix(study::Matrix);
 
 impl StressMatrix {
-    /// Each cell's variant, load, stress and verdict.
-    pub fn cells(&self) -> impl Iterator<Item = (&str, f64, &str, Verdict)> {
-        self.0.cells.iter().map(|cell| (cell.variant.as_str(), cell.load, cell.stress.as_str(), cell.verdict))
+    /// Each cell's verdict: by variant, then by load, then by stress.
+    pub fn verdicts(&self) -> impl Iterator<Item = Verdict> {
+        self.0.cells.iter().map(|cell| cell.verdict)
+    }
+
+    /// Each cell's variant, in the order of [`verdicts`](Self::verdicts).
+    pub fn variants(&self) -> impl Iterator<Item = &str> {
+        self.0.cells.iter().map(|cell| cell.variant.as_str())
+    }
+
+    /// Each cell's load, as a multiple of its variant's own, in the order of [`verdicts`](Self::verdicts).
+    pub fn loads(&self) -> impl Iterator<Item = f64> {
+        self.0.cells.iter().map(|cell| cell.load)
+    }
+
+    /// Each cell's stress, such as `crash:web`, in the order of [`verdicts`](Self::verdicts).
+    pub fn stresses(&self) -> impl Iterator<Item = &str> {
+        self.0.cells.iter().map(|cell| cell.stress.as_str())
     }
 
     /// Whether `threadsim stress --strict` would pass: every cell is met, and no warning puts that in doubt.
@@ -143,7 +163,8 @@ pub struct Sizing {
 }
 
 impl Sizing {
-    /// The scenario with the settings that were found. `None` where no settings meet every SLO.
+    /// The scenario with the settings that were found, and with the seed and the replications that confirmed them.
+    /// `None` where no settings meet every SLO.
     pub fn scenario(&self) -> Option<&Scenario> {
         self.answer.feasible.then_some(&self.sized)
     }

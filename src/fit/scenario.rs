@@ -84,8 +84,8 @@ Warning::new(Code::AssumedServer, message)
             None => server.put_with_comment("max_threads", i64::from(self.ample_threads()), assumed),
         };
         let message = format!(
-            "The base has no Web server, so fit added servers.{name}. No request calls a bean yet, so the schedule queues get \
-             no load. Add call steps to the request types."
+            "The base has no Web server, so fit added servers.{name}. The log's request types call no bean yet. Add \
+             call steps to them."
         );
         (!base.spec.servers.is_empty()).then(|| Warning::new(Code::UnknownLimits, message))
     }

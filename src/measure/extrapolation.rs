@@ -2,7 +2,7 @@
 
 use super::{Activity, Stats, Summary, TimePart};
 use crate::{
-    model::{Arrivals, LevelId, Model, STEADY_S},
+    model::{Arrivals, LevelId, Measurement, Metric, Model, STEADY_S},
     text::{list, significant},
     warning::{Code, Warning},
 };
@@ -55,7 +55,8 @@ fn assumed_pools(model: &Model) -> Option<String> {
     let used = model.limits.pools.iter().filter(|pool| pool.is_used);
     let mut sizes =
         used.flat_map(|pool| pool.copies.iter().map(|copy| model.limits.all[model.limits.pool_copies[copy]].max));
-    (model.limits.cpus.iter().all(Option::is_none) && sizes.all(|size| size >= AMPLE)).then(|| {
+    let is_measured = model.evidence.measurements.iter().any(|it| !it.busy.is_empty());
+    (!is_measured && model.limits.cpus.iter().all(Option::is_none) && sizes.all(|size| size >= AMPLE)).then(|| {
         format!(
             "No server has cores, and every pool has {AMPLE} slots or more, which fit assumes where it knows no size. Write \
              the real cores, threads and pool sizes."
@@ -63,12 +64,17 @@ fn assumed_pools(model: &Model) -> Option<String> {
     })
 }
 
-/// One measurement of the CPU alone says nothing of what the rest of the time is spent on.
+/// Until latency has risen with the load, a figure for the CPU says nothing of what the rest of the time is spent on.
 fn no_pool(model: &Model, summary: &Summary) -> Option<String> {
     let of =
         |activity| summary.total.time.iter().filter(|it| it.activity == activity).map(|it| it.mean_ms).sum::<f64>();
     let share = of(Activity::Delay) / (of(Activity::Delay) + of(Activity::Cpu));
-    let is_blind = model.evidence.measurements.len() == 1 && !model.limits.pools.iter().any(|pool| pool.is_used);
+    let latency =
+        |it: &Measurement| it.get(Metric::Mean).or(it.get(Metric::P50)).or(it.get(Metric::P95)).or(it.get(Metric::P99));
+    let (lowest, highest) =
+        (latency(model.evidence.measurements.first()?), latency(model.evidence.measurements.last()?));
+    let has_risen = lowest.zip(highest).is_some_and(|(lowest, highest)| highest > REACH * lowest);
+    let is_blind = !has_risen && !model.limits.pools.iter().any(|pool| pool.is_used);
     (is_blind && share > 0.5).then(|| {
         format!(
             "{:.0}% of the time uses no CPU and no pool. If that is a database, add its pool, and fit again with its slots \

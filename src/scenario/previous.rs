@@ -10,6 +10,10 @@ const UNSET: &str = "unset";
 
 impl Scenario {
     pub(crate) fn remember_previous<'a>(&mut self, old: &Self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
+        // A missing value or a placeholder, which only the search fills in, was never in force.
+        if old.spec().is_err() {
+            return Ok(());
+        }
         let values = paths.map(|path| (path.to_owned(), old.get_path(path).cloned().unwrap_or(UNSET.into())));
         self.set_key(Key::Previous, Table::from_iter(values))
     }

@@ -228,3 +228,23 @@ fn bursts_need_many_times_the_threads_of_poisson_arrivals_at_the_same_rate() {
     assert_eq!(threads(""), 50);
     assert!(threads("--set traffic.t={rate='2.5/s'}") <= 5);
 }
+
+#[test]
+fn where_nothing_fits_the_variant_that_cannot_be_met_gets_the_blame() {
+    // By day two cores are 95% busy. At night the pool needs four slots, which its range allows.
+    let sizing = Sandbox::with(
+        "run = { duration = '1m', replications = 4, max_replications = 16 }\nstress.skip = ['slow:*', 'flood:*', 'crash:*']
+        servers.web = { max_threads = 40, default_queue = 10, cores = 2 }\npools.db.size = 8
+        requests.a = { url = '/a', steps = [{ cpu = { dist = 'exponential', mean = '100ms' } }] }
+        requests.b = { url = '/b', steps = [{ pool = 'db', service = { dist = 'exponential', mean = '100ms' } }] }
+        traffic = { a = { rate = '3/s', mix.a = 1 }, b = { rate = '1/s', mix.b = 1 } }
+        slos = { a = { request = 'a', p95 = '500ms' }, b = { request = 'b', p95 = '600ms' } }
+        variants = { day.'traffic.a.rate' = '19/s', night.'traffic.b.rate' = '30/s' }
+        size.under = ['day', 'night']
+        size.vary = { 'servers.web.cores' = { from = 1, to = 2 }, 'pools.db.size' = { from = 1, to = 50 } }",
+    )
+    .run("size s.toml --json --no-plots")
+    .json();
+    assert_eq!((&sizing["binding"]["variant"], &sizing["bottleneck"]["limit"]), (&"day".into(), &"cpu@web-1".into()));
+    assert_eq!(sizing["results"]["night"]["slos"]["b"]["verdict"], "met");
+}

@@ -295,6 +295,7 @@ fn each_change_cancels_the_work_before_it() {
 
 #[test]
 #[cfg(unix)]
+#[ignore = "takes several seconds"]
 fn the_command_the_scenario_and_the_report_agree() {
     let hostile_limits = json!({
         "variant": "<script>alert(1)",

@@ -56,8 +56,9 @@ fn sharing_is_compared_with_separate_queues() {
 #[test]
 fn the_only_server_does_not_survive_its_crash() {
     let matrix = same_as_command("stress", SCENARIO, threadsim::stress);
-    let (variant, load, _, verdict) = matrix.cells().find(|(_, _, stress, _)| stress.starts_with("crash")).unwrap();
-    assert_eq!((variant, load, verdict, matrix.passes()), ("base", 1.0, Verdict::Missed, false));
+    let crash = matrix.stresses().position(|stress| stress == "crash:web").unwrap();
+    assert_eq!((matrix.variants().nth(crash), matrix.loads().nth(crash)), (Some("base"), Some(1.0)));
+    assert_eq!((matrix.verdicts().nth(crash), matrix.passes()), (Some(Verdict::Missed), false));
 }
 
 #[test]
@@ -109,4 +110,22 @@ fn a_study_without_its_question_says_what_is_missing() {
             "{error:?}"
         );
     }
+}
+
+#[test]
+fn a_swept_table_comes_back_as_set_takes_it() {
+    let text =
+        format!("{SCENARIO}sweep = {{ 'requests.page.service' = [{{ dist = 'uniform', min = '1s', max = '2s' }}] }}");
+    let mut scenario = Scenario::parse(&text).unwrap();
+    let sweep = threadsim::sweep(&scenario).unwrap();
+    scenario.set("requests.page.service", &sweep.values("requests.page.service").unwrap()[0]).unwrap();
+    assert_eq!(threadsim::run(&scenario).unwrap().total, sweep.results().next().unwrap().unwrap().total);
+}
+
+#[test]
+fn a_scenario_with_a_placeholder_is_sized_into_one_that_runs() {
+    let text = SCENARIO.replace("max_threads = 4", "max_threads = 0")
+        + "size.vary.'servers.web.max_threads' = { from = 1, to = 8 }";
+    let sizing = threadsim::size(&Scenario::parse(&text).unwrap()).unwrap();
+    assert_eq!(threadsim::run(sizing.scenario().unwrap()).unwrap().slos["all"].verdict, Verdict::Met);
 }

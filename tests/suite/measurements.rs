@@ -349,6 +349,8 @@ fn assumed_pools_and_a_cpu_alone_do_not_vouch_for_a_higher_load() {
     let run =
         |sets: &str| sandbox.run(&format!("run s.toml --strict --no-plots --set {}", sets.replace(' ', " --set ")));
     run("pools.db.size=200 requests.r.split.db=80%").fails(1, &["partly_extrapolated", "200 slots or more"]);
+    run("pools.db.size=200 requests.r.split.db=80% measurements.m.busy.db=0.8").ok();
+    run("servers.web.cores=8 requests.r.split.cpu=14% measurements.quiet={rate='2/s',mean='100ms'}").fails(1, &["86%"]);
     run("pools.db.size=20 requests.r.split.db=80%").ok();
     run("servers.web.cores=8 requests.r.split.cpu=14%").fails(1, &["partly_extrapolated", "86% of the time"]);
     run("servers.web.cores=8 requests.r.split.cpu=60%").ok();

@@ -75,7 +75,7 @@ pub(super) fn plots(run: &Run) -> [Plot; 2] {
         if as_shares {
             drawn.iter_mut().for_each(|(line, means)| means.iter_mut().for_each(|mean| *mean *= 100.0 / line.size.max));
             let series = drawn.iter().map(|(line, means)| {
-                Series::plain(&format!("{}, of {}", line.label, line.size.max), times().zip(means.iter().copied()))
+                Series::plain(format!("{}, of {}", line.label, line.size.max), times().zip(means.iter().copied()))
             });
             let axis = Axis::new("Threads, slots or cores in use (% of the limit)", Scale::Linear);
             return (some, over_time(&run.series, axis, series.collect(), vec![Rule::new("limit", 100.0)]));

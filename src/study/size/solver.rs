@@ -164,16 +164,21 @@ impl Conditions<'_> {
         }
     }
 
+    /// The conditions without a stress, at the highest load.
+    fn plain_at_top(&self) -> Vec<usize> {
+        (0..self.all.len())
+            .filter(|&it| self.all[it].stress.is_none() && self.all[it].load == self.all[0].load)
+            .collect()
+    }
+
     /// The plain variant at the highest load that is nearest to its limits, at the first start that is valid.
     fn hardest(&self) -> usize {
-        let is_plain = |&index: &usize| self.all[index].stress.is_none() && self.all[index].load == self.all[0].load;
-        let plain = Vec::from_iter((0..self.all.len()).filter(is_plain));
         let hardest_at = |start: &GridPoint| {
             let rank = |&index: &usize| {
                 let outcome = self.outcome(start, index, Effort::Screen).ok()?;
                 Some((outcome.shortfall, outcome.targets.iter().map(Binding::pressure).sum::<f64>(), index))
             };
-            let ranks = plain.iter().map(rank).collect::<Option<Vec<_>>>()?;
+            let ranks = self.plain_at_top().iter().map(rank).collect::<Option<Vec<_>>>()?;
             ranks.into_iter().max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
         };
         self.space.starts(self.scenario).iter().find_map(hardest_at).map_or(0, |(.., index)| index)
@@ -184,7 +189,10 @@ impl Conditions<'_> {
         let mut tests = Tests { screened: vec![self.hardest()], ..Tests::default() };
         let (mut last, mut rounds_left) = (None, 2 * self.all.len() + SPARE_ROUNDS);
         let point = loop {
-            match self.round(&tests, last)? {
+            let untested = Vec::from_iter(self.plain_at_top().into_iter().filter(|it| !tests.screened.contains(it)));
+            match self.round(&tests, last.take())? {
+                // The nearest miss would otherwise starve the other variants, and they would get the blame.
+                Round::Nothing(_) if rounds_left > 0 && !untested.is_empty() => tests.screened.extend(untested),
                 Round::Solved(solution) => return Ok(solution),
                 Round::Failed(point, tighter) if rounds_left > 0 => (last, tests) = (Some(point), tighter),
                 Round::Failed(point, _) | Round::Nothing(point) => break point,
