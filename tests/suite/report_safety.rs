@@ -146,3 +146,11 @@ fn reports_fetch_nothing_and_fit_the_screen_in_chromium() {
         assert!(findings.contains(&format!("{page} at {width}: []")), "{findings}");
     }
 }
+
+#[test]
+fn many_balancers_do_not_crowd_the_servers_out_of_the_flow_diagram() {
+    let sandbox = Sandbox::with(&crowded(20, 20));
+    sandbox.run("run s.toml --out out").ok();
+    let flow = sandbox.read("out/flow.svg");
+    assert!((0..20).all(|server| flow.contains(&format!("web{server} "))) && !flow.contains("balancer"));
+}

@@ -3,7 +3,7 @@
 use super::plot;
 use crate::{
     measure::{LimitStats, Stats},
-    model::layout::{BalancerLayout, LevelLayout, Node, ServerLayout},
+    model::layout::{BalancerLayout, Layout, LevelLayout, Node, ServerLayout},
     report::{
         alike,
         chart::{Body, Flow, FlowBox},
@@ -16,6 +16,7 @@ use crate::{
 use indexmap::{IndexMap, IndexSet};
 
 const MAX_BOXES: usize = 24;
+const MAX_BALANCERS: usize = 6;
 const MAX_SOURCES: usize = 4;
 /// The most limits within one server's box.
 const MAX_PARTS: usize = 8;
@@ -37,7 +38,8 @@ impl Drawn {
 
 pub(in crate::report) fn diagram(run: &Run, circumstance: &str) -> Option<Plot> {
     let Run { layout, summary, .. } = run;
-    let nodes: IndexSet<&Node> = layout.links.iter().flat_map(|(from, to)| [from, to]).collect();
+    let links = links(layout);
+    let nodes: IndexSet<&Node> = links.iter().flat_map(|&(from, to)| [from, to]).collect();
     let mut boxes: Vec<(&Node, Drawn)> = nodes.into_iter().map(|node| (node, Drawer(run).node(node))).collect();
     boxes.iter_mut().for_each(|(node, drawn)| drawn.shape.facts.extend(Drawer(run).calls_to(node)));
     let fullest = top(&summary.limits, |(_, stats)| stats.utilization.value.unwrap_or(0.0))?.0;
@@ -53,14 +55,14 @@ pub(in crate::report) fn diagram(run: &Run, circumstance: &str) -> Option<Plot> 
     };
     let mut ranks: IndexMap<&Node, f64> = boxes.iter().map(|it| (it.0, own(it))).collect();
     // A balancer is shown if a server behind it is.
-    for (from, to) in layout.links.iter().filter(|(from, _)| matches!(from, Node::Balancer(_))) {
+    for &(from, to) in links.iter().filter(|(from, _)| matches!(from, Node::Balancer(_))) {
         ranks[from] = ranks[from].max(ranks[to] + f64::EPSILON * 4.0);
     }
     let shown = leading(boxes, MAX_BOXES, |(node, _)| ranks[node]);
     let mut shown: IndexMap<&Node, FlowBox> = shown.into_iter().map(|(node, drawn)| (node, drawn.shape)).collect();
 
     let mut arrows = Vec::new();
-    for (from, to) in &layout.links {
+    for &(from, to) in &links {
         let Some((from, to)) = shown.get_index_of(from).zip(shown.get_index_of(to)) else { continue };
         if leads(&arrows, to, from) {
             // Arrows only go down.
@@ -74,6 +76,22 @@ pub(in crate::report) fn diagram(run: &Run, circumstance: &str) -> Option<Plot> 
         if shown.len() < all { format!(", at the busiest {} of {all} parts", shown.len()) } else { String::new() };
     let flow = Flow { boxes: shown.into_values().collect(), arrows };
     (!flow.boxes.is_empty()).then(|| plot("flow", format!("How requests flow{circumstance}{some}"), Body::Flow(flow)))
+}
+
+/// Many balancers without a queue would crowd out the servers, so the arrows then go past them.
+fn links(layout: &Layout) -> IndexSet<(&Node, &Node)> {
+    let is_plain = |node: &Node| matches!(node, Node::Balancer(farm) if layout.balancers[farm].limit.is_none());
+    let mut behind: IndexMap<&Node, Vec<&Node>> = IndexMap::new();
+    for (from, to) in layout.links.iter().filter(|(from, _)| is_plain(from)) {
+        behind.entry(from).or_default().push(to);
+    }
+    if behind.len() <= MAX_BALANCERS {
+        behind.clear();
+    }
+    let direct = layout.links.iter().filter(|(from, _)| !behind.contains_key(from));
+    direct
+        .flat_map(|(from, to)| behind.get(to).cloned().unwrap_or(vec![to]).into_iter().map(move |to| (from, to)))
+        .collect()
 }
 
 /// Whether the arrows lead from one box to another.
