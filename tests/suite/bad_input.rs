@@ -224,7 +224,9 @@ fn each_key_of_version_0_2_refuses_nonsense_on_its_own_line_and_survives_any_odd
         }
         for odd in ODD_VALUES.iter().skip(nth % 6).step_by(6).filter(|_| !measured.contains(&range.start)) {
             match outcome(range, odd) {
-                Ok(summary) => assert!(summary.total.ok <= summary.total.offered),
+                Ok(threadsim::Summary { total: t, .. }) => {
+                    assert_eq!(t.offered, t.ok + t.rejected + t.failed + t.timed_out + t.unfinished)
+                }
                 Err(error) => assert!(error.contains("help: "), "{odd} in line {line}: {error}"),
             }
         }

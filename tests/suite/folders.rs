@@ -27,14 +27,11 @@ fn every_file_is_the_same_on_1_2_and_16_workers() {
     for name in ["run", "log", "sweep", "compare", "size", "headroom"] {
         let results = [1, 2, 16].map(|jobs| {
             let command = if name == "log" { format!("run --requests log{jobs}/requests.csv") } else { name.into() };
-            // Drawing takes longer than all the rest, and uses the same code for every command.
-            let plots = if name == "run" { "" } else { "--no-plots" };
-            let stdout =
-                sandbox.run(&format!("{command} s.toml --jobs {jobs} --out {name}{jobs} --json {plots}")).ok().stdout;
+            let stdout = sandbox.run(&format!("{command} s.toml --jobs {jobs} --out {name}{jobs} --json")).ok().stdout;
             assert_eq!(stdout, sandbox.read(&format!("{name}{jobs}/summary.json")));
             sandbox.files(&format!("{name}{jobs}"))
         });
-        assert!(results[0].keys().any(|file| file.ends_with(if name == "run" { ".png" } else { ".json" })));
+        assert!(results[0].contains_key("report.html") && results[0].keys().any(|name| name.ends_with(".png")));
         assert!(results[0] == results[1] && results[0] == results[2], "{name}");
     }
 }

@@ -31,9 +31,7 @@ fn one_quiet_log_cannot_tell_how_far_the_load_can_rise_and_says_so_first() {
     let sandbox = Sandbox::new();
     fit_shop(&sandbox, "load025.access.log.gz", &[]);
     let size = "size s.toml --set size.vary.servers.web.max_threads={from=1,to=99}";
-    // Without any resource the load can rise a hundredfold, which makes each replication long.
-    let headroom = "headroom s.toml --set run.max_replications=10";
-    for command in [headroom, &format!("{size} --set run.load=3"), "run s.toml --set run.load=1.3"] {
+    for command in ["headroom s.toml", &format!("{size} --set run.load=3"), "run s.toml --set run.load=1.3"] {
         let finished = sandbox.run(&format!("{command} --out o")).ok();
         let first = headline(&finished.stdout);
         assert!(first.starts_with("The log and other measurements cannot tell") && first.contains("in use"), "{first}");
@@ -46,9 +44,9 @@ fn one_quiet_log_cannot_tell_how_far_the_load_can_rise_and_says_so_first() {
     assert!(headline(&at_own_load.stdout).starts_with("The log and other measurements cannot tell what a higher load"));
     assert!(!at_own_load.stderr.contains("extrapolated"));
 
-    let headroom = sandbox.json(headroom);
+    let headroom = sandbox.json("headroom s.toml");
     assert!(number(&headroom["load"]) > 10.0, "the JSON keeps its figures");
-    assert_eq!(warning_codes(&headroom), ["imprecise", "no_resources", "extrapolated"]);
+    assert_eq!(warning_codes(&headroom), ["no_resources", "extrapolated"]);
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.25").ok();
     sandbox.run("run s.toml --strict --no-plots --set run.load=1.26").fails(1, &["extrapolated"]);
     sandbox
@@ -69,15 +67,11 @@ fn two_busy_figures_give_the_real_headroom_and_name_the_pool() {
     assert!((0.85 * SHOP_HOLDS.0..1.15 * SHOP_HOLDS.1).contains(&rate), "{rate}");
     assert_eq!(headroom["bottleneck"]["limit"], "db@web-1");
     // At that load, one replication in some hundred has a rejection.
-    assert!(
-        warning_codes(&headroom["result"]).iter().all(|&code| code == "few_events"),
-        "{}",
-        headroom["result"]["warnings"]
-    );
+    assert_eq!(warning_codes(&headroom["result"]), ["few_events"]);
 
     // With the pool left out, the CPU alone would promise half as much again.
     fit_shop(&sandbox, "load025.access.log.gz", &["--busy", "cpu=0.21"]);
-    let first = headline(&sandbox.run("headroom s.toml --no-plots --set run.max_replications=10").ok().stdout);
+    let first = headline(&sandbox.run("headroom s.toml --no-plots").ok().stdout);
     assert!(first.contains("cannot tell how far the load can rise.") && first.contains("pools.db"), "{first}");
     sandbox.run("run s.toml --strict --no-plots --set run.load=2").fails(1, &["partly_extrapolated"]);
     let sized = sandbox.run("size s.toml --no-plots --set size.vary.pools.db.size={from=1,to=9}").ok().stdout;

@@ -68,23 +68,16 @@ impl<'a> Kernel<'a> {
         self.now
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn schedule(&mut self, at: Time, event: Event) {
-        self.push(Key::new(at, event, Ticket::NONE));
+        self.schedule_inline(at, event);
     }
 
-    /// For an event that most requests have. The call and the check that this saves would cost 1% of their time.
+    /// The same without a call, for an event that most requests have.
     #[inline(always)]
     pub fn schedule_inline(&mut self, at: Time, event: Event) {
-        debug_assert!(at >= self.now, "{event:?} is in the past at {}", self.now);
+        assert!(at >= self.now, "{event:?} is in the past at {} with seed {}", self.now, self.model.plan.seed);
         self.events.push(Key::new(at, event, Ticket::NONE));
-    }
-
-    #[inline(never)]
-    fn push(&mut self, key: Key) {
-        let (now, seed) = (self.now, self.model.plan.seed);
-        assert!(key.time() >= now, "{:?} is in the past at {now} with seed {seed}", key.event());
-        self.events.push(key);
     }
 
     /// The next event in the queue, or `Key::END`.
