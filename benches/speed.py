@@ -97,7 +97,7 @@ def show(label: str, values: list[float], unit: str = "") -> None:
     print(f"  {label:<58}{statistics.median(values):>9.3g} {unit:<3} {spread}", flush=True)
 
 
-def against(rounds: int, peers: dict[str, tuple[list[str], int]]) -> None:
+def against_peers(rounds: int) -> None:
     for title, queue in QUEUES.items():
         print(title)
         own: list[Measured] = []
@@ -107,7 +107,7 @@ def against(rounds: int, peers: dict[str, tuple[list[str], int]]) -> None:
             total = own[-1].result["total"]
             check_answer("threadsim", queue, total["rejection_rate"]["value"], total["mean_ms"]["value"] / 1e3)
             runs = {"the floor": (queue, measure(FLOOR, *queue))}
-            for name, ([script, *style], requests) in peers.items():
+            for name, ([script, *style], requests) in PEERS.items():
                 short = queue._replace(requests=requests)
                 runs[name] = short, measure(sys.executable, ROOT / "benches/peers" / script, *short, *style)
             for name, (asked, run) in runs.items():
@@ -241,7 +241,7 @@ def studies(rounds: int) -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[int], None]] = {
-        "peers": lambda rounds: against(rounds, PEERS),
+        "peers": against_peers,
         "scaling": scaling,
         "studies": studies,
         "services": against_services,

@@ -130,8 +130,9 @@ fn fit_logs(args: &Args, logs: Vec<LogFile>, base: &Base, out: &str, trace: Opti
         );
     }
     notes.extend(fit.about_peak());
-    let questions: String = fit.questions(base).iter().map(|value| format!(" --set {}", shell_word(value))).collect();
-    let target = if questions.contains(" slos.") { ", with a target of your own" } else { "" };
+    let questions = fit.questions(base);
+    let target = if questions.iter().any(|it| it.starts_with("slos.")) { ", with a target of your own" } else { "" };
+    let flags: String = questions.iter().map(|value| format!(" --set {}", shell_word(value))).collect();
     if fit.warnings.iter().any(|warning| warning.is(Code::UnlikelyUnit)) {
         notes.push("Check the unit of the durations first: see warning[unlikely_unit].".into());
     } else if fit.warnings.iter().any(|warning| warning.is(Code::SaturatedLog)) {
@@ -139,7 +140,7 @@ fn fit_logs(args: &Args, logs: Vec<LogFile>, base: &Base, out: &str, trace: Opti
             "These service times include waiting, so fit a quieter log first: see warning[saturated_log].".into(),
         );
     }
-    notes.push(format!("Next{target}: threadsim size {out}{questions}"));
+    notes.push(format!("Next{target}: threadsim size {out}{flags}"));
     let (overview, plots) = (fit.overview(), if args.no_plots { Vec::new() } else { fit.plots()? });
     Ok(Fitted { scenario, json: to_json(&overview), text: overview.text(), plots, warnings: fit.warnings, notes })
 }

@@ -3,12 +3,13 @@
 use super::site::Site;
 use crate::{
     error::{Error, Result},
+    measure::AMPLE,
     model::{Contention, Model},
     scenario::{
         Scenario, Spec,
         document::{Document, Literal, TablePath},
     },
-    text::{free_name, list},
+    text::{free_name, list, significant},
     units::Span,
     warning::{Code, Warning},
 };
@@ -150,4 +151,9 @@ impl Base {
 fn absolute_folder(file: &Path) -> PathBuf {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
     file.parent().map(Path::to_path_buf).unwrap_or_default()
+}
+
+/// A limit that the base does not give: enough that nothing waits while `peak` are in use.
+pub(super) fn ample(peak: f64) -> u32 {
+    significant(4.0 * peak, 2).clamp(AMPLE.into(), 1e6) as u32
 }

@@ -169,7 +169,6 @@ fn cluster(steps: &[Cluster], tolerance: f64, across_runs: bool) -> Vec<Cluster>
 /// Where a request of the logs belongs.
 pub(super) struct Sorter<'a> {
     pub runs: &'a [Counts],
-
     pub census: &'a Census,
     pub type_of_tally: &'a [u32],
     pub types: usize,
@@ -220,7 +219,6 @@ pub(super) fn read(survey: &mut Survey, clusters: &[Cluster], sorter: &Sorter) -
     let mut timeline = Timeline::new(clusters, sorter.types);
     survey.read_again(|run, entry, spot| {
         let Some(level) = timeline.level(&sorter.runs[run], entry.arrival()) else { return };
-
         let Some(tally) = sorter.census.find(entry.target, spot) else { return };
         level.failed += u64::from(entry.fate != Fate::Served);
         level.waited += entry.duration as f64;

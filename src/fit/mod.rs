@@ -44,7 +44,6 @@ use service::{Durations, Quantiles};
 use site::Spot;
 use std::io;
 use survey::Survey;
-
 use types::Census;
 
 pub(crate) struct Options {
@@ -137,7 +136,6 @@ impl Fit {
             types.push(RequestType { name, url, spot, count, durations, quiet, service });
         }
         let sorter = Sorter { runs: &runs, census: &census, type_of_tally: &type_of_tally, types: types.len() };
-
         let populations = survey.populations().filter(|_| !options.wants_open);
         let mut read = |clusters: Vec<_>| levels::read(&mut survey, &clusters, &sorter);
         let of_users = populations.map(|populations| read(levels::of_users(&runs, &populations))).transpose()?;
@@ -209,7 +207,6 @@ impl Tallies {
             by_limit: base.site.limits.iter().map(|_| occupancy()).collect(),
             rows: Vec::with_capacity(if options.wants_trace { survey.used() as usize } else { 0 }),
         };
-
         survey.read_again(|run, entry, spot| {
             let (arrival, service) = (entry.arrival(), entry.service());
             let tally = tallies.census.add(entry.target, spot, service);

@@ -2,14 +2,13 @@
 
 use super::{
     Base, Fit, RequestType,
-    base::TRAFFIC,
+    base::{TRAFFIC, ample},
     busy::Split,
     measurements::{self, Mix},
     traffic,
 };
 use crate::{
     error::Result,
-    measure::AMPLE,
     scenario::document::{Document, Literal, TablePath},
     text::{free_name, significant},
     units::Span,
@@ -36,11 +35,7 @@ impl Fit {
         self.write_traffic(&mut document);
         let server_of = |kind: &RequestType| base.site.assumed_server(kind.spot);
         self.types.iter().for_each(|kind| write_request(&mut document, kind, server_of(kind), &split));
-        about_base.extend(self.types.iter().find_map(server_of).map(|server| {
-let message = format!("Different applications of the base serve these URLs, and the log was taken to be that of {server}. If it \
- is another's, change `server` in each request type, or fit with a base that has only that server.");
-Warning::new(Code::AssumedServer, message)
-}));
+        about_base.extend(self.types.iter().find_map(server_of).map(assumed_server));
         self.write_measurements(&mut document, base);
         self.warnings.extend(about_base);
         Ok(document.to_string())
@@ -62,7 +57,7 @@ Warning::new(Code::AssumedServer, message)
     }
 
     fn ample_threads(&self) -> u32 {
-        significant(4.0 * self.in_progress.peak().0, 2).clamp(AMPLE.into(), 1e6) as u32
+        ample(self.in_progress.peak().0)
     }
 
     fn write_server(&self, document: &mut Document, base: &Base) -> Option<Warning> {
@@ -109,6 +104,14 @@ Warning::new(Code::AssumedServer, message)
             mix.put(&kind.name, kind.count as i64);
         }
     }
+}
+
+fn assumed_server(server: &str) -> Warning {
+    let message = format!(
+        "Different applications of the base serve these URLs, and the log was taken to be that of {server}. If it is \
+         another's, change `server` in each request type, or fit with a base that has only that server."
+    );
+    Warning::new(Code::AssumedServer, message)
 }
 
 /// For a base without a Web container. One from HAProxy or Kubernetes has the server, but not its threads.

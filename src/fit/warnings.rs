@@ -68,20 +68,31 @@ impl Fit {
 
     fn about_doubts(&self) -> impl Iterator<Item = Warning> {
         let OptionNames { field, pattern, .. } = self.names;
-        self.survey.doubts.iter().filter(|(_, count)| 100 * **count >= self.survey.used()).map(move |(doubt, &count)| {
-let effect = match doubt {
-Doubt::NoUpstream => format!("nginx answered them itself, but they count as the server's work. To leave them out, write $other for \
- $request_time in {pattern}."),
-Doubt::LoggedEarly => "`option logasap` logged them before the body was sent, so the service times are too short for \
- large answers.".into(),
-Doubt::HoldsIdleTime => "%Tt holds the idle time of a kept connection, so the service times may be far too long. Log %Ta.".into(),
-Doubt::NoStatus => format!("they have no status, so one that was turned away counts as a quick one. Name its key like {field} \
- status=KEY."),
-Doubt::MayBeASum => "without the columns URL and responseMessage, transactions and scripts count as requests too. Save \
- those columns.".into(),
-};
-Warning::new(Code::DoubtfulLines, format!("For {}: {effect}", counted(count, "request")))
-})
+        let common = self.survey.doubts.iter().filter(|(_, count)| 100 * **count >= self.survey.used());
+        common.map(move |(doubt, &count)| {
+            let effect = match doubt {
+                Doubt::NoUpstream => format!(
+                    "nginx answered them itself, but they count as the server's work. To leave them out, write \
+                     $other for $request_time in {pattern}."
+                ),
+                Doubt::LoggedEarly => String::from(
+                    "`option logasap` logged them before the body was sent, so the service times are too short for \
+                     large answers.",
+                ),
+                Doubt::HoldsIdleTime => String::from(
+                    "%Tt holds the idle time of a kept connection, so the service times may be far too long. Log %Ta.",
+                ),
+                Doubt::NoStatus => format!(
+                    "they have no status, so one that was turned away counts as a quick one. Name its key like \
+                     {field} status=KEY."
+                ),
+                Doubt::MayBeASum => String::from(
+                    "without the columns URL and responseMessage, transactions and scripts count as requests too. \
+                     Save those columns.",
+                ),
+            };
+            Warning::new(Code::DoubtfulLines, format!("For {}: {effect}", counted(count, "request")))
+        })
     }
 
     fn about_instances(&self, site: &Site) -> Option<Warning> {

@@ -1,6 +1,6 @@
 //! Whether anything in a model is left to chance.
 
-use super::{Arrivals, BeanTarget, Flow, Instruction, Model, Source, Target, When};
+use super::{Arrivals, Flow, Instruction, Model, Source, When};
 use crate::{scenario::spec::Retry, units::Distribution};
 
 fn is_constant(time: &Distribution) -> bool {
@@ -23,9 +23,7 @@ impl Model {
         let is_fixed_step = |step: &Instruction| match step {
             Instruction::Delay { time, .. } => is_constant(time),
             Instruction::Work(work) => work.time.as_ref().is_none_or(is_constant),
-            Instruction::Call(call) => {
-                !has_jitter(call.policy.retry) && !matches!(call.target, Target::Bean(BeanTarget::AnyInstance(_)))
-            }
+            Instruction::Call(call) => !has_jitter(call.policy.retry) && !call.picks_instance(),
             Instruction::Maybe { probability, .. } => *probability == 0.0,
             Instruction::Acquire { .. } | Instruction::Release | Instruction::End => true,
             Instruction::Repeat { .. } | Instruction::Again { .. } => true,

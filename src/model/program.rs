@@ -88,6 +88,11 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// Whether it chooses at random among queues that have no alias.
+    pub fn picks_instance(&self) -> bool {
+        matches!(self.target, Target::Bean(BeanTarget::AnyInstance(_)))
+    }
+
     /// Whether its caller must remember anything from one attempt to the next, or tell someone if it gives up.
     #[inline]
     pub fn is_tracked(&self) -> bool {
@@ -136,10 +141,9 @@ impl Program {
         &self.choices[choice.index()]
     }
 
-    /// Whether any call chooses among queues that have no alias.
+    /// Whether any call picks an instance at random.
     pub fn picks_instances(&self) -> bool {
-        let picks = |call: &Call| matches!(call.target, Target::Bean(BeanTarget::AnyInstance(_)));
-        self.instructions.iter().any(|it| matches!(it, Instruction::Call(call) if picks(call)))
+        self.instructions.iter().any(|it| matches!(it, Instruction::Call(call) if call.picks_instance()))
     }
 
     /// Whether any call has several daemons to choose from.

@@ -62,16 +62,13 @@ impl Fault {
             Self::new(path, format!("unknown value {name:?}"), suggest(name, known))
         } else if found.starts_with("missing field") {
             Self::new(path, format!("the key {name} is missing"), format!("add {name} = … here"))
-        } else if expected.is_empty() && found.starts_with("wanted exactly 1 element")
-            || found.ends_with("unit variant")
-        {
+        } else if expected == "string only" || found.starts_with("wanted exactly 1 element") {
             Self::new(path, "this is not a word", "write one of the allowed words, in quotes")
         } else {
             let wanted = match expected {
                 "a sequence" => "a list in square brackets",
                 "a boolean" => "true or false, without quotes",
                 "a string" => "text in quotes",
-                "string only" => "one of the allowed words, in quotes",
                 "u64" => "a whole number, 0 or more",
                 _ if expected == "a map" || expected.starts_with("struct") => "a table with keys of its own",
                 _ => expected,

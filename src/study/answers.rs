@@ -415,6 +415,13 @@ pub(crate) struct Compared {
     pub figures: Vec<Prediction>,
 }
 
+impl Compared {
+    /// Whether any of the model's figures is clearly away from the measured one.
+    pub fn differs(&self) -> bool {
+        self.figures.iter().any(|prediction| prediction.differs)
+    }
+}
+
 impl Serialize for Compared {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let by_key = |value: fn(&Prediction) -> Value| -> Value {

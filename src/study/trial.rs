@@ -80,8 +80,6 @@ pub(super) fn no_resources() -> Warning {
 struct Counts {
     to_miss: u32,
     to_meet: u32,
-    /// For a figure near its target. A bisection would otherwise end just where a few lucky replications still pass.
-    to_meet_nearly: u32,
     usual_cap: u32,
     /// For a target that is far from being missed, and needs only samples.
     cap_for_samples: u32,
@@ -100,16 +98,7 @@ impl Counts {
         let for_events = frequencies.map(|(count, _)| (MIN_EVENTS / count).ceil() as u32).max().unwrap_or(0).min(max);
         let in_budget = (BUDGET / model.expected_requests()) as u32;
         let (to_miss, to_meet, cap, benefit) = match effort {
-            Effort::Glance => {
-                return Self {
-                    to_miss: 2,
-                    to_meet: 2,
-                    to_meet_nearly: 2,
-                    usual_cap: 2,
-                    cap_for_samples: 2,
-                    benefit: 0.0,
-                };
-            }
+            Effort::Glance => return Self { to_miss: 2, to_meet: 2, usual_cap: 2, cap_for_samples: 2, benefit: 0.0 },
             Effort::Sift | Effort::Screen => (2, 4, 8 * usual, 1.0),
             Effort::Examine => (usual, usual, 8 * usual, 1.0),
             Effort::Judge => (own, own, own.max(8 * usual), 1.0),
@@ -118,15 +107,7 @@ impl Counts {
         };
         let usual_cap = cap.max(4 * for_events).min(max);
         let (to_miss, to_meet) = (to_miss.min(max), to_meet.max(for_events).min(max));
-        let to_meet_nearly = if effort == Effort::Resolve { to_meet.max(usual_cap / 16) } else { to_meet };
-        Self {
-            to_miss,
-            to_meet,
-            to_meet_nearly,
-            usual_cap,
-            cap_for_samples: usual_cap.max(in_budget).min(max),
-            benefit,
-        }
+        Self { to_miss, to_meet, usual_cap, cap_for_samples: usual_cap.max(in_budget).min(max), benefit }
     }
 }
 
@@ -140,6 +121,8 @@ impl Trial {
     pub fn hold_near(runner: &Runner, model: Model, effort: Effort, below: Option<(&Summary, f64)>) -> Result<Self> {
         let (counts, is_strict) = (Counts::of(&model, effort), matches!(effort, Effort::Confirm | Effort::Resolve));
         let (mut pooled, mut count) = (Pooled::new(&model), counts.to_miss);
+        // For a figure near its target. A bisection would otherwise end just where a few lucky replications still pass.
+        let to_meet_nearly = counts.to_meet.max(if effort == Effort::Resolve { counts.usual_cap / 16 } else { 0 });
         // A random event can spoil one replication and spare the next.
         if effort <= Effort::Sift && model.event_frequencies().is_empty() {
             runner.extend(&model, &mut pooled, 1, false)?;
@@ -161,12 +144,11 @@ impl Trial {
                 own.verdict != Verdict::Met && is_hopeless(usual, count, cap, counts.benefit, z)
             };
             let is_settled = match verdict(summary) {
-                Verdict::Met => count >= if is_near(summary) { counts.to_meet_nearly } else { counts.to_meet },
+                Verdict::Met => count >= if is_near(summary) { to_meet_nearly } else { counts.to_meet },
                 Verdict::Unclear => summary.is_too_good() || targets(summary).zip(targets(&usual)).any(is_out_of_reach),
                 Verdict::Missed => true,
             };
-            let is_precise =
-                count >= counts.to_meet_nearly && below.is_some_and(|it| is_at_the_edge(summary, &usual, it));
+            let is_precise = count >= to_meet_nearly && below.is_some_and(|it| is_at_the_edge(summary, &usual, it));
             if is_settled || is_precise || count >= cap {
                 return Ok(Self { model, pooled, summary: strict.unwrap_or(usual) });
             }

@@ -102,7 +102,7 @@ impl ScheduleQueue {
     #[inline(always)]
     fn rank(&mut self, sharer: SharerId) {
         let Sharer { threads, busy, is_up, is_paused, .. } = self.sharers[sharer];
-        // Equal fractions give equal floats, whose bits sort as they do. Dividing whole numbers takes five times as long.
+        // Equal fractions give equal floats, whose bits sort as they do. Dividing whole numbers is slower.
         let is_free = is_up && !is_paused && busy < threads;
         let share = if is_free { (f64::from(busy) / f64::from(threads)).to_bits() } else { MinTree::OUT };
         self.shares.set(sharer.index(), share);

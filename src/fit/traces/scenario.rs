@@ -2,9 +2,12 @@
 
 use super::{Fit, services::Service};
 use crate::{
-    fit::{Base, base::TRAFFIC, measurements, traffic},
+    fit::{
+        Base,
+        base::{TRAFFIC, ample},
+        measurements, traffic,
+    },
     logs::wall_clock,
-    measure::AMPLE,
     scenario::document::{Document, Literal, TablePath},
     sort::map_of,
     text::significant,
@@ -41,7 +44,7 @@ impl Fit {
     }
 
     fn ample(&self, held: f64) -> i64 {
-        significant(4.0 * self.load.busy_at_peak(held), 2).clamp(AMPLE.into(), 1e6) as i64
+        ample(self.load.busy_at_peak(held)).into()
     }
 
     fn write_server(

@@ -80,7 +80,7 @@ fn headline(calibration: &Calibration, is_poor: bool, is_open: bool) -> String {
     let capacity = Unit::PerSecond.figure(calibration.capacity_per_s);
     let cause = calibration.bottleneck.as_ref().map(|name| format!(", where {name} runs out")).unwrap_or_default();
     let open = if is_open { " This is uncertain: see the warning unidentified." } else { "" };
-    let is_unforeseen = calibration.holdout.iter().flat_map(|it| &it.figures).any(|prediction| prediction.differs);
+    let is_unforeseen = calibration.holdout.as_ref().is_some_and(Compared::differs);
     let holdout =
         if is_unforeseen { " The lower loads did not predict the highest, so the capacity may be off." } else { "" };
     format!(
@@ -90,7 +90,7 @@ fn headline(calibration: &Calibration, is_poor: bool, is_open: bool) -> String {
 
 fn holdout_sentence(holdout: &Compared) -> String {
     let at = evidence::load(&holdout.measurement.load);
-    if holdout.figures.iter().any(|prediction| prediction.differs) {
+    if holdout.differs() {
         format!(
             "The lower loads alone did not predict {at}. Trust the model only a little beyond the highest measurement."
         )
